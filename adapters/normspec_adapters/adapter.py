@@ -1,0 +1,103 @@
+"""The description of one backend."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from normspec_adapters.conventions import Conventions
+from normspec_adapters.errors import SetupError, choose
+from normspec_adapters.kernels import Kernel, differentiate, read_kernel
+from normspec_adapters.operators import DTYPES, OPS, SIGNATURES
+
+if TYPE_CHECKING:
+    from normspec_adapters.arrays import Library
+
+Function = Callable[..., Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Adapter:
+    """A backend's functions, and what they cannot say about themselves.
+
+    Parameters
+    ----------
+    name
+        What reports and tables call the backend.
+    functions
+        Any of the ten public functions: a list of functions so named, or a dict by name.
+    arrays
+        ``LIBRARY[:DEVICE]``, the arrays that the functions take and return.
+    versions
+        Package versions to record, beside the array library's.
+    dtypes
+        The dtypes that the backend supports.
+    conventions
+        Those that differ from the reference's, such as ``{"momentum": "old"}``.
+    parameters
+        False if there is no weight or bias. The functions then always get None.
+    running
+        False if BatchNorm has no running statistics. It then always gets None.
+    compiles
+        Whether each new shape is costly, so that few should be tried. By default, only for JAX.
+    jit
+        Whether to run the functions and their gradients under the array library's compiler.
+    defaults
+        For each operator, a function that applies the framework's layer with its default
+        settings to a float32 x of shape (1, 1, 2), so that its default ε can be observed.
+    note
+        A sentence for tables to print beside the name.
+    """
+
+    name: str
+    functions: Sequence[Function] | Mapping[str, Function]
+    arrays: str = "numpy"
+    versions: Mapping[str, str] = field(default_factory=dict)
+    dtypes: Sequence[str] = DTYPES
+    conventions: Mapping[str, str] = field(default_factory=dict)
+    parameters: bool = True
+    running: bool = True
+    compiles: bool | None = None
+    jit: bool = False
+    defaults: Mapping[str, Function] = field(default_factory=dict)
+    note: str = ""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "dtypes", tuple(choose("dtype", d, DTYPES) for d in self.dtypes))
+        object.__setattr__(self, "conventions", Conventions().declare(self.conventions).as_dict())
+        if not self._given:
+            raise SetupError(f"{self.name} has no functions. Give any of: {', '.join(SIGNATURES)}.")
+
+    @cached_property
+    def declared(self) -> Conventions:
+        """The conventions that the backend is judged by."""
+        return Conventions().declare(self.conventions)
+
+    @cached_property
+    def library(self) -> "Library":
+        """The array library, imported on first use."""
+        from normspec_adapters.arrays import load_library
+
+        return load_library(self.arrays)
+
+    @cached_property
+    def kernels(self) -> dict[str, Kernel]:
+        """The functions given, and by autodiff the backward of each that has none."""
+        kernels = dict(self._given)
+        for op in OPS:
+            if self.library.differentiates and op in kernels:
+                kernels.setdefault(f"{op}_backward", differentiate(op, kernels[op], self.library))
+        if self.jit:
+            return {
+                name: kernel._replace(function=self.library.jit(kernel.function))
+                for name, kernel in kernels.items()
+            }
+        return kernels
+
+    @cached_property
+    def _given(self) -> dict[str, Kernel]:
+        functions = self.functions
+        if not isinstance(functions, Mapping):
+            functions = {getattr(each, "__name__", repr(each)): each for each in functions}
+        named = {choose("function", name, SIGNATURES): each for name, each in functions.items()}
+        return {name: read_kernel(name, function) for name, function in named.items()}

@@ -1,0 +1,29 @@
+"""Moving arrays between NumPy and a backend's own library: one small class of glue for each."""
+
+from importlib import import_module
+
+from normspec_adapters.arrays.library import Library
+from normspec_adapters.errors import choose
+from normspec_adapters.extras import require
+
+__all__ = ["LIBRARIES", "Library", "load_library"]
+
+LIBRARIES = {
+    "numpy": "numpy",
+    "torch": "torch",
+    "jax": "jax",
+    "cupy": "cupy",
+    "mlx": "mlx",
+    "array_api_strict": "strict",
+}
+"""Each library's import name, and the extra that installs it."""
+
+
+def load_library(arrays: str) -> Library:
+    """Import the glue for ``LIBRARY[:DEVICE]``."""
+    spelt, _, device = arrays.partition(":")
+    name = choose("array library", spelt.replace("-", "_"), LIBRARIES)
+    require(name, extra=LIBRARIES[name])
+    glue = import_module(f"{__name__}.{name}_arrays")
+    library: Library = glue.Arrays(device.strip().lower())
+    return library

@@ -1,0 +1,66 @@
+"""JAX arrays."""
+
+import os
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
+
+import jax
+import numpy as np
+from numpy.typing import NDArray
+
+from normspec_adapters.arrays.library import Library
+from normspec_adapters.errors import SetupError, Unsupported
+
+
+class Arrays(Library):
+    name = "jax"
+    differentiates = True
+    compiles = True
+    version = jax.__version__
+
+    def __init__(self, device: str) -> None:
+        # JAX would take most of a GPU's memory, and leave none for the other workers.
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+        platform, _, number = (device or "cpu").partition(":")
+        try:
+            self._device = jax.devices(platform)[int(number or 0)]
+        except (RuntimeError, ValueError, IndexError):
+            raise SetupError(f"jax:{device} needs that device and a JAX built for it.") from None
+        self.gpu = platform != "cpu"
+        self.device = self._device.device_kind
+
+    def put(self, host: NDArray[Any]) -> Any:
+        return jax.device_put(host, self._device)
+
+    def get(self, array: Any) -> NDArray[Any]:
+        return np.asarray(array)
+
+    def owns(self, array: object) -> bool:
+        return isinstance(array, jax.Array) and array.devices() == {self._device}
+
+    def scope(self, dtype: str) -> AbstractContextManager[Any]:
+        # Only for float64: with x64 on, narrower code would promote as it does not for its users.
+        scope: AbstractContextManager[Any] = jax.enable_x64(dtype == "float64")
+        return scope
+
+    def vjp(self, function: Callable[..., Any], primals: tuple[Any, ...], dy: Any) -> Any:
+        try:
+            y, pull_back = jax.vjp(function, *primals)
+            return pull_back(dy.astype(y.dtype))
+        except (TypeError, ValueError, NotImplementedError) as error:
+            signs = ("differentiation", "JVP", "Linearization")
+            if isinstance(error, jax.errors.JAXTypeError) or any(s in str(error) for s in signs):
+                raise Unsupported("JAX cannot differentiate it; add a backward") from error
+            raise
+
+    def copy(self, array: Any) -> Any:
+        return array
+
+    def jit(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        # ε and momentum are traced, so that one compilation serves all their values.
+        static = ("axes", "channel_axis", "num_groups", "training")
+        compiled: Callable[..., Any] = jax.jit(
+            lambda *arrays, **keywords: function(*arrays, **keywords), static_argnames=static
+        )
+        return compiled

@@ -1,0 +1,61 @@
+"""Ways to lay an array out in memory, as strides and an offset into a flat buffer."""
+
+from math import prod
+from typing import Literal, NamedTuple, get_args
+
+Layout = Literal[
+    "contiguous",
+    "inset",  # contiguous, with other data before and after it
+    "offset",  # the same, starting at an unaligned address
+    "transposed",  # the first axis varies fastest
+    "channels-last",  # axis 1 varies fastest
+    "swapped",  # the first two axes have changed places
+    "stepped",  # every other element of the last axis
+    "padded",  # the leading part of longer rows
+    "sliced",  # every other index of the first axis
+    "reversed",  # a negative stride on the last axis
+    "broadcast",  # stride 0 on the first axis
+    "expanded",  # stride 0 on every axis, as the gradient of a sum has
+]
+LAYOUTS: tuple[Layout, ...] = get_args(Layout)
+
+_MARGIN = 64
+
+
+class Placement(NamedTuple):
+    """Where a view's elements lie in a buffer of `size` elements."""
+
+    strides: tuple[int, ...]
+    offset: int
+    size: int
+
+
+def place(shape: tuple[int, ...], layout: Layout) -> Placement:
+    """Lay out `shape`, leaving a margin at both ends in which stray writes show."""
+    rank = len(shape)
+    axes, extents, steps = list(range(rank)), list(shape), [1] * rank
+    match layout:
+        case "transposed":
+            axes.reverse()
+        case "channels-last":
+            axes = axes[:1] + axes[2:] + axes[1:2]
+        case "swapped":
+            axes[:2] = axes[1::-1]
+        case "stepped" | "sliced":
+            axis = -1 if layout == "stepped" else 0
+            extents[axis] *= 2
+            steps[axis] = 2
+        case "padded":
+            extents[-1] += 3
+        case "reversed":
+            steps[-1] = -1
+        case "broadcast":
+            steps[0] = 0
+        case "expanded":
+            steps = [0] * rank
+    strides = tuple(
+        steps[axis] * prod(extents[inner] for inner in axes[axes.index(axis) + 1 :])
+        for axis in range(rank)
+    )
+    start = {"offset": 1, "reversed": max(shape[-1] - 1, 0)}.get(layout, 0)
+    return Placement(strides, _MARGIN + start, prod(extents) + 2 * _MARGIN)

@@ -1,0 +1,106 @@
+"""From the name of a target to its adapter."""
+
+import sys
+from collections.abc import Mapping
+from dataclasses import replace
+from difflib import get_close_matches
+from importlib import import_module
+from importlib.machinery import SourceFileLoader
+from importlib.metadata import entry_points
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from normspec_adapters.adapter import Adapter
+from normspec_adapters.backends import BUILTINS
+from normspec_adapters.errors import SetupError, choose
+from normspec_adapters.operators import SIGNATURES
+
+ENTRY_POINTS = "normspec.targets"
+
+
+def installed_targets() -> list[str]:
+    """The built-in targets whose frameworks are installed, and those that packages register."""
+    builtins = [n for n, b in BUILTINS.items() if b.default and all(map(find_spec, b.needs))]
+    return builtins + sorted(entry_points(group=ENTRY_POINTS).names)
+
+
+def load_target(
+    target: Any, *, arrays: str | None = None, conventions: Mapping[str, str] | None = None
+) -> Adapter:
+    """Make an adapter of a target's name, a path, a module, or one or more functions."""
+    name = None
+    if isinstance(target, str | Path):
+        name = str(target)
+        try:
+            target = _import(name)
+        except SetupError:
+            raise
+        except (Exception, SystemExit) as error:
+            raise SetupError(
+                f"{name} cannot be imported: {type(error).__name__}: {error}"
+            ) from error
+    adapter = _as_adapter(target, name)
+    declared = adapter.declared.declare(conventions or {})
+    return replace(adapter, arrays=arrays or adapter.arrays, conventions=declared.as_dict())
+
+
+def _import(target: str) -> object:
+    source, _, attribute = target.rpartition(":")
+    if _is_path(target):
+        return _import_file(Path(target))
+    if _is_path(source):
+        return getattr(_import_file(Path(source)), attribute)
+    if target.lower() not in BUILTINS:
+        registered = entry_points(group=ENTRY_POINTS)
+        if target in registered.names:
+            return registered[target].load()
+        if source and source.lower() not in BUILTINS:
+            sys.path.append(str(Path.cwd()))
+            return getattr(import_module(source), attribute)
+        choose("target", target, [*BUILTINS, *registered.names, "FILE.py", "MODULE:ADAPTER"])
+    name = target.strip().lower()
+    return BUILTINS[name].load(name)
+
+
+def _is_path(text: str) -> bool:
+    return text.lower().endswith(".py")
+
+
+def _import_file(path: Path) -> ModuleType:
+    if not path.is_file():
+        raise SetupError(f"There is no file {path}.")
+    # A name of its own, so that a file called torch.py does not stand in for torch.
+    module = ModuleType(f"normspec_target_{path.stem}")
+    module.__file__ = str(path.resolve())
+    sys.modules[module.__name__] = module
+    sys.path.append(str(path.resolve().parent))
+    # Compiled afresh: cached bytecode misses an edit made within a second that keeps the length.
+    loader = SourceFileLoader(module.__name__, module.__file__)
+    exec(loader.source_to_code(path.read_bytes(), module.__file__), vars(module))
+    return module
+
+
+def _as_adapter(target: Any, name: str | None) -> Adapter:
+    if isinstance(target, Adapter):
+        return target
+    if isinstance(getattr(target, "adapter", None), Adapter):
+        return _as_adapter(target.adapter, name)
+    if isinstance(target, Mapping | list | tuple):
+        return Adapter(name=name or "functions", functions=target)
+    name = Path(name).name if name else getattr(target, "__name__", type(target).__name__)
+    functions = {each: getattr(target, each) for each in SIGNATURES if hasattr(target, each)}
+    if functions:
+        return Adapter(name=name, functions=functions)
+    if callable(target):
+        return Adapter(name=name, functions=[target])
+    hints = (
+        f" It has `{each}`: did you mean `{close[0]}`?"
+        for each in dir(target)
+        if callable(getattr(target, each))
+        and (close := get_close_matches(each.lower(), SIGNATURES, n=1))
+    )
+    raise SetupError(
+        f"{name} has no known function.{next(hints, '')} Define any of: {', '.join(SIGNATURES)}."
+    )

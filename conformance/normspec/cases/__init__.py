@@ -1,0 +1,1 @@
+"""Cases: their structure, how it is drawn, and the values that fill it."""

@@ -1,0 +1,1 @@
+"""The spec's clauses, and the check of each."""

@@ -1,0 +1,54 @@
+"""The clauses, read from the spec's own text."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple, cast
+
+from normspec.reports.report import Level
+
+AREAS = (
+    "formula", "affine", "axes", "eps", "mask", "batch",
+    "running", "accuracy", "gradient", "memory", "size",
+)  # fmt: skip
+
+_CLAUSE = re.compile(
+    r"^:::\{clause\} (\S+)\n:level: (MUST|SHOULD)\n:title: (.+?)\n\n(.+?)\n:::$", re.M | re.S
+)
+
+
+class Clause(NamedTuple):
+    """One requirement of the spec."""
+
+    id: str
+    level: Level
+    title: str
+    text: str
+
+    @property
+    def area(self) -> str:
+        return self.id.partition(".")[0]
+
+
+def spec_folder() -> Path:
+    """Where the spec's Markdown is: inside an installed package, or at the top of a checkout."""
+    package = Path(__file__).parents[1]
+    return package / "spec" if (package / "spec").is_dir() else package.parents[1] / "spec"
+
+
+@cache
+def spec_version() -> str:
+    """The version that the spec states."""
+    text = (spec_folder() / "index.md").read_text(encoding="utf-8")
+    return str(re.findall(r"Version (\d+\.\d+)", text)[0])
+
+
+@cache
+def clauses() -> dict[str, Clause]:
+    """Every clause by its id, area by area."""
+    found = [
+        Clause(id, cast("Level", level), title, text)
+        for page in sorted(spec_folder().glob("*.md"))
+        for id, level, title, text in _CLAUSE.findall(page.read_text(encoding="utf-8"))
+    ]
+    return {clause.id: clause for clause in sorted(found, key=lambda c: AREAS.index(c.area))}

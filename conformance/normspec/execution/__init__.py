@@ -1,0 +1,1 @@
+"""Calling a backend, and surviving it."""

@@ -1,0 +1,1 @@
+"""Reports: their format, storage and summary."""
