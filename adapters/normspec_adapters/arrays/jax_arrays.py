@@ -58,9 +58,14 @@ class Arrays(Library):
         return array
 
     def jit(self, function: Callable[..., Any]) -> Callable[..., Any]:
-        # ε and momentum are traced, so that one compilation serves all their values.
+        def call(*arrays: Any, **keywords: Any) -> Any:
+            return function(*arrays, **keywords)
+
+        # ε and momentum are traced, so that one compilation serves all their values. A negative ε
+        # is not, so that a function can see it and refuse it.
         static = ("axes", "channel_axis", "num_groups", "training")
-        compiled: Callable[..., Any] = jax.jit(
-            lambda *arrays, **keywords: function(*arrays, **keywords), static_argnames=static
+        traced = jax.jit(call, static_argnames=static)
+        concrete = jax.jit(call, static_argnames=(*static, "eps"))
+        return lambda *arrays, eps, **keywords: (concrete if eps < 0 else traced)(
+            *arrays, eps=eps, **keywords
         )
-        return compiled

@@ -46,11 +46,8 @@ class Arrays(Library):
         return torch.from_numpy(host).to(self._device)
 
     def get(self, array: Any) -> NDArray[Any]:
-        host: NDArray[Any]
-        if array.dtype == torch.bfloat16:
-            host = array.detach().view(torch.int16).numpy(force=True).view("bfloat16")
-        else:
-            host = array.numpy(force=True)
+        bits = array.detach().view(torch.int16) if array.dtype == torch.bfloat16 else array
+        host: NDArray[Any] = bits.numpy(force=True).view(self.dtype_name(array))
         return host
 
     def owns(self, array: object) -> bool:

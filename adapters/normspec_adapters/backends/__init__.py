@@ -27,8 +27,31 @@ class Builtin(NamedTuple):
         return adapter
 
 
+_TORCH = Builtin("pytorch:adapter", "torch", ("torch",), "torch")
+_JAX = Builtin("jax_nn:adapter", "jax", ("jax",), "jax")
+_FLAX = Builtin("flax_linen:adapter", "jax", ("jax", "flax"), "flax")
+
+
+def _reference(arrays: str, extra: str, *, default: bool) -> Builtin:
+    return Builtin("reference:adapter", arrays, (arrays,), extra, default)
+
+
 BUILTINS = {
-    "numpy": Builtin("reference:adapter", "numpy", ("numpy",), "numpy"),
-    "torch": Builtin("pytorch:adapter", "torch", ("torch",), "torch"),
-    "torch:cuda": Builtin("pytorch:adapter", "torch:cuda", ("torch",), "torch", default=False),
+    "numpy": _reference("numpy", "numpy", default=True),
+    "cupy": _reference("cupy", "cupy", default=True),
+    "torch": _TORCH,
+    "torch:cuda": _TORCH._replace(arrays="torch:cuda", default=False),
+    "torch-compile": _TORCH._replace(builder="torch_compile:adapter", default=False),
+    "jax": _JAX,
+    "jax:cuda": _JAX._replace(arrays="jax:cuda", default=False),
+    "flax": _FLAX,
+    "flax:cuda": _FLAX._replace(arrays="jax:cuda", default=False),
+    "flax-stable": _FLAX._replace(builder="flax_linen:stable_adapter"),
+    "equinox": Builtin("equinox_nn:adapter", "jax", ("jax", "equinox"), "equinox"),
+    "keras": Builtin("keras_layers:adapter", "jax", ("jax", "keras"), "keras"),
+    "onnxruntime": Builtin("onnx_runtime:adapter", "numpy", ("onnxruntime", "onnx"), "onnxruntime"),
+    "mlx": Builtin("mlx_nn:adapter", "mlx", ("mlx",), "mlx"),
+    "reference-torch": _reference("torch", "torch", default=False),
+    "reference-jax": _reference("jax", "jax", default=False),
+    "reference-strict": _reference("array_api_strict", "strict", default=False),
 }

@@ -9,5 +9,6 @@ def adapter(name: str, arrays: str) -> Adapter:
         name=name,
         functions=[getattr(normspec_reference, each) for each in normspec_reference.__all__],
         arrays=arrays,
+        jit=arrays == "jax",
         note=f"normspec's reference on {arrays.partition(':')[0]} arrays",
     )

@@ -1,0 +1,133 @@
+"""ONNX Runtime: a model of one standard operator, on the CPU execution provider."""
+
+import os
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from onnx import helper
+
+from normspec_adapters.adapter import Adapter
+from normspec_adapters.backends.translation import require_running, trailing
+from normspec_adapters.errors import Unsupported
+
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+import onnxruntime as ort
+from onnxruntime.capi import onnxruntime_pybind11_state as errors
+
+_OPSET = 23
+
+
+@lru_cache(maxsize=256)
+def _session(op: str, inputs: tuple[tuple[Any, int], ...], outputs: int, **attributes: Any) -> Any:
+    """A session for inputs of these dtypes and ranks, and of any sizes."""
+    given = [
+        helper.make_tensor_value_info(f"in{i}", _onnx_type(dtype), [None] * rank)
+        for i, (dtype, rank) in enumerate(inputs)
+    ]
+    results = [helper.make_empty_tensor_value_info(f"out{i}") for i in range(outputs)]
+    node = helper.make_node(op, [v.name for v in given], [v.name for v in results], **attributes)
+    model = helper.make_model_gen_version(
+        helper.make_graph([node], op, given, results),
+        opset_imports=[helper.make_opsetid("", _OPSET)],
+    )
+    options = ort.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 4  # Errors are raised as well as logged.
+    options.enable_cpu_mem_arena = False  # Each cached session would keep its largest case.
+    try:
+        return ort.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+    except errors.NotImplemented:
+        dtypes = " with ".join(dict.fromkeys(str(dtype) for dtype, _ in inputs))
+        raise Unsupported(f"there is no CPU kernel for {dtypes}") from None
+
+
+def _onnx_type(dtype: Any) -> Any:
+    return helper.np_dtype_to_tensor_dtype(dtype)
+
+
+def _run(op: str, *arrays: Any, outputs: int = 1, **attributes: Any) -> Any:
+    if any(each is None for each in arrays):
+        raise Unsupported(f"{op} requires its parameters")
+    x, weight = arrays[:2]
+    if weight.dtype != x.dtype and op != "BatchNormalization":
+        raise Unsupported(f"{op} gives y and its parameters one dtype")
+    session = _session(op, tuple((each.dtype, each.ndim) for each in arrays), outputs, **attributes)
+    feed = {f"in{i}": each for i, each in enumerate(arrays)}
+    return _run_bfloat16(session, feed) if x.dtype == "bfloat16" else session.run(None, feed)
+
+
+def _run_bfloat16(session: Any, feed: dict[str, Any]) -> Any:
+    """`run` has no bfloat16, which is handed over by its address instead."""
+    if not all(each.flags.c_contiguous for each in feed.values()):
+        raise Unsupported("bfloat16 arrays must be contiguous")
+    y, binding = np.empty_like(feed["in0"]), session.io_binding()
+    for name, each in (feed | {"out0": y}).items():
+        bind = binding.bind_input if name in feed else binding.bind_output
+        bind(name, "cpu", 0, _onnx_type(each.dtype), each.shape, each.ctypes.data)
+    session.run_with_iobinding(binding)
+    return [y]
+
+
+def layer_norm(x: Any, weight: Any, bias: Any, *, axes: tuple[int, ...], eps: float) -> Any:
+    arrays = (x, weight) if bias is None else (x, weight, bias)
+    return _run("LayerNormalization", *arrays, axis=-len(trailing(x, axes)), epsilon=float(eps))[0]
+
+
+def rms_norm(x: Any, weight: Any, *, axes: tuple[int, ...], eps: float) -> Any:
+    return _run("RMSNormalization", x, weight, axis=-len(trailing(x, axes)), epsilon=float(eps))[0]
+
+
+def batch_norm(
+    x: Any,
+    weight: Any,
+    bias: Any,
+    mean: Any,
+    var: Any,
+    *,
+    training: bool,
+    momentum: float,
+    eps: float,
+) -> Any:
+    require_running(mean)
+    arrays = (x, weight, bias, mean, var)
+    if not training:
+        return *_run("BatchNormalization", *arrays, epsilon=float(eps)), mean, var
+    attributes = {"epsilon": float(eps), "momentum": float(momentum), "training_mode": 1}
+    return tuple(_run("BatchNormalization", *arrays, outputs=3, **attributes))
+
+
+def group_norm(x: Any, weight: Any, bias: Any, *, num_groups: int, eps: float) -> Any:
+    return _run("GroupNormalization", x, weight, bias, num_groups=num_groups, epsilon=float(eps))[0]
+
+
+def instance_norm(x: Any, weight: Any, bias: Any, *, eps: float) -> Any:
+    return _run("InstanceNormalization", x, weight, bias, epsilon=float(eps))[0]
+
+
+def adapter(name: str, arrays: str) -> Adapter:
+    one, zero, ones = np.ones(1, "float32"), np.zeros(1, "float32"), np.ones(2, "float32")
+    return Adapter(
+        name=name,
+        functions=[layer_norm, rms_norm, batch_norm, group_norm, instance_norm],
+        arrays=arrays,
+        versions={"onnxruntime": ort.__version__},
+        conventions={"momentum": "old", "running_var": "biased"},
+        defaults={
+            "layer_norm": lambda x: _run("LayerNormalization", x, ones)[0],
+            "rms_norm": lambda x: _run("RMSNormalization", x, ones)[0],
+            "batch_norm": lambda x: _run(
+                "BatchNormalization",
+                x,
+                one,
+                zero,
+                zero.copy(),
+                one.copy(),
+                outputs=3,
+                training_mode=1,
+            )[0],
+            "group_norm": lambda x: _run("GroupNormalization", x, one, zero, num_groups=1)[0],
+            "instance_norm": lambda x: _run("InstanceNormalization", x, one, zero)[0],
+        },
+        note=f"the operators of ONNX opset {_OPSET} on the CPU execution provider",
+    )
