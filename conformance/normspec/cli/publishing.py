@@ -1,0 +1,141 @@
+"""The commands that read reports. Each imports what it needs itself, so that all start quickly."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from normspec.reports.report import Report
+
+Reports = Annotated[list[Path], Argument(metavar="REPORT...", help="Files that --json wrote.")]
+Output = Annotated[Path | None, Option(metavar="FILE", help="Write here, not to standard output.")]
+
+
+def table(
+    reports: Reports,
+    format: Annotated[
+        str | None,
+        Option(
+            metavar="markdown|rst|html|csv",
+            help="By default what the file's name suggests, or else markdown.",
+        ),
+    ] = None,
+    kind: Annotated[
+        str, Option(metavar="overview|clauses|conventions|accuracy", help="Which table.")
+    ] = "overview",
+    output: Output = None,
+    update: Annotated[
+        Path | None, Option(metavar="FILE", help="Refresh the marked tables in this document.")
+    ] = None,
+    check: Annotated[
+        bool, Option("--check", help="With --update: write nothing, and exit with 1 if stale.")
+    ] = False,
+) -> None:
+    """Turn reports into a table."""
+    from normspec.tables.kinds import KINDS
+    from normspec.tables.markers import refresh
+    from normspec.tables.render import FORMATS, SUFFIXES
+    from normspec.tables.runs import Run
+    from normspec.text import printable
+    from normspec_adapters.errors import SetupError, choose
+
+    if check and not update:
+        raise SetupError("--check needs --update FILE, the document to check.")
+    if update and output:
+        raise SetupError("Give --output for a new file or --update for a marked one, not both.")
+    suffix = (update or output or Path()).suffix.lower()
+    format = choose("format", format or SUFFIXES.get(suffix, "markdown"), FORMATS)
+    kind = choose("kind", kind, KINDS)
+    runs = [Run.of(report) for report in _load(reports, output)]
+
+    def text(marked: str = "") -> str:
+        return FORMATS[format](KINDS[choose("kind", marked or kind, KINDS)](runs))
+
+    if not update:
+        _emit(text(), output)
+    elif not refresh(update, format, text, write=not check):
+        typer.echo(printable(f"{update} is up to date."))
+    elif check:
+        typer.echo(printable(f"{update} is stale. Run this again without --check to refresh it."))
+        raise typer.Exit(1)
+    else:
+        typer.echo(printable(f"Refreshed {update}."))
+
+
+def badge(
+    report: Annotated[Path, Argument(help="A file that --json wrote.")],
+    backend: Annotated[
+        str | None, Option(metavar="NAME", help="Which one, if the file has several.")
+    ] = None,
+    output: Output = None,
+) -> None:
+    """Draw one backend's verdict as an SVG badge."""
+    from normspec.tables.badge import as_svg
+    from normspec.text import printable
+    from normspec_adapters.errors import SetupError
+
+    found = _load([report], output)
+    chosen = [each for each in found if backend in (None, each.backend.name)]
+    if len(chosen) != 1:
+        names = printable(", ".join(each.backend.name for each in found))
+        raise SetupError(f"A badge is for one backend, and {report} has: {names}. Use --backend.")
+    _emit(as_svg(chosen[0]), output)
+
+
+def diff(
+    old: Annotated[Path, Argument(help="The earlier report.")],
+    new: Annotated[Path, Argument(help="The later report.")],
+) -> None:
+    """List what regressed and what was mended. Exits with 1 on a regression."""
+    from normspec.reports.diff import compare, describe, exit_status
+    from normspec_adapters.errors import SetupError
+
+    comparisons = compare(_load([old]), _load([new]))
+    _emit("".join(f"{line}\n" for each in comparisons for line in describe(each)))
+    status = exit_status(comparisons)
+    if status == 2:
+        raise SetupError(
+            f"A regression cannot be ruled out: {new} is incomplete or shares no result with {old}."
+        )
+    raise typer.Exit(status)
+
+
+def merge(
+    reports: Reports,
+    json: Annotated[Path, Option(metavar="FILE", help="Where to write the joined report.")],
+    strict: Annotated[bool, Option("--strict", help="Count SHOULD failures too.")] = False,
+) -> None:
+    """Join the reports of --shard I/N runs, and exit as the whole run would."""
+    import rich
+
+    from normspec.reports.merge import merge_reports
+    from normspec.reports.storage import save_reports
+
+    merged = merge_reports(_load(reports, json))
+    save_reports(merged, json)
+    for report in merged:
+        rich.print(report)
+    statuses = {report.exit_status(strict=strict) for report in merged}
+    raise typer.Exit(1 if 1 in statuses else max(statuses))
+
+
+def _load(paths: list[Path], output: Path | None = None) -> list["Report"]:
+    from normspec.reports.storage import load_reports
+    from normspec_adapters.errors import SetupError
+
+    reports = [report for path in paths for report in load_reports(path)]
+    if output and output.exists() and any(map(output.samefile, paths)):
+        raise SetupError(f"{output} is one of the reports, and would be overwritten.")
+    return reports
+
+
+def _emit(text: str, output: Path | None = None) -> None:
+    from normspec.files import write_atomically
+
+    # As bytes, so that a redirected table is UTF-8 whatever the terminal's encoding.
+    if output:
+        write_atomically(output, text.encode())
+    else:
+        typer.echo(text.encode(), nl=False)
