@@ -68,6 +68,11 @@ class Adapter:
         if not self._given:
             raise SetupError(f"{self.name} has no functions. Give any of: {', '.join(SIGNATURES)}.")
 
+    @property
+    def ops(self) -> set[str]:
+        """The operators of which the backend has a forward or a backward."""
+        return {name.removesuffix("_backward") for name in self._given}
+
     @cached_property
     def declared(self) -> Conventions:
         """The conventions that the backend is judged by."""

@@ -26,6 +26,12 @@ def installed_targets() -> list[str]:
     return builtins + sorted(entry_points(group=ENTRY_POINTS).names)
 
 
+def library_of(target: str, arrays: str | None) -> str:
+    """The array library that a target is known to use, without importing anything."""
+    builtin = BUILTINS.get(target.lower())
+    return (arrays or (builtin.arrays if builtin else "")).partition(":")[0]
+
+
 def load_target(
     target: Any, *, arrays: str | None = None, conventions: Mapping[str, str] | None = None
 ) -> Adapter:

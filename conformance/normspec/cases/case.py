@@ -1,6 +1,7 @@
 """The structure of one case: everything but the values, which follow from it."""
 
-from typing import Literal, Self
+from math import prod
+from typing import Any, Literal, Self
 
 import msgspec
 
@@ -8,15 +9,15 @@ from normspec_adapters.layouts import Layout
 
 Data = Literal[
     "normal",  # each group has its own mean and deviation, of like size
+    "landmarks",  # skipping any part shows, however long the group
+    "zeros",
+    "non-finite",  # normal, but with a NaN or an infinity in some groups
     "offset",  # a mean of `offset` deviations
     "constant",  # one value a group
-    "zeros",
+    "flicker",  # constant, but for one element that differs by one part in `offset`
     "spiky",  # a few large values among small ones
-    "landmarks",  # nearly all zero, so that skipping any of the rest shows however long the group
-    "ramp",  # rising along the group, so that its blocks have different means
-    "extremes",  # the same size throughout, in both signs
-    "mixed",  # groups of very different sizes side by side, zero and constant ones among them
-    "non-finite",  # normal, but with a NaN or an infinity in some groups
+    "extremes",  # nearly the same size throughout, in both signs
+    "mixed",  # groups of very different sizes side by side, zero ones among them
 ]
 Parameter = Literal["none", "neutral", "random", "wild"]
 Mask = Literal["none", "all", "random", "lengths", "leading", "one", "empty-group", "nothing"]
@@ -24,7 +25,7 @@ Padding = Literal["large", "zero", "nan", "inf"]
 Upstream = Literal["none", "random", "aligned", "sparse"]
 
 
-class Case(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     """A recipe for one call. Fields that `op` has no use for keep their defaults."""
 
     op: str
@@ -58,6 +59,33 @@ class Case(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_field
     def function(self) -> str:
         """The name of the public function that the case calls."""
         return self.op if self.dy == "none" else f"{self.op}_backward"
+
+    @property
+    def over_axes(self) -> bool:
+        """Whether the operator takes `axes`, rather than a channel axis."""
+        return self.op in ("layer_norm", "rms_norm")
+
+    @property
+    def inference(self) -> bool:
+        return self.op == "batch_norm" and not self.training
+
+    @property
+    def narrow(self) -> bool:
+        """Whether x has 16 bits."""
+        return self.dtype.endswith("16")
+
+    @property
+    def parameter_dtype(self) -> str:
+        return "float32" if self.wide_parameters else self.dtype
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    def unusual(self) -> dict[str, Any]:
+        """The fields that differ from their defaults."""
+        named = ((field, getattr(self, field.name)) for field in msgspec.structs.fields(self))
+        return {field.name: value for field, value in named if value != field.default}
 
     def but(self, **changes: object) -> Self:
         """This case with some fields changed."""

@@ -1,0 +1,68 @@
+"""The suite from Python."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from normspec.reports.expected import load_expected
+from normspec.reports.report import Report
+from normspec.running.plan import make_settings
+from normspec.running.run import Run
+from normspec.running.worker import Worker
+
+
+def check(
+    target: Any,
+    *,
+    ops: Iterable[str] = (),
+    dtypes: Iterable[str] = (),
+    clauses: Iterable[str] = (),
+    arrays: str | None = None,
+    conventions: Mapping[str, str] | None = None,
+    shapes: Iterable[Sequence[int]] = (),
+    profile: str = "standard",
+    seed: int = 0,
+    expect: str | Path | None = None,
+) -> Report:
+    """Judge a backend against the spec, in this process.
+
+    Parameters
+    ----------
+    target
+        A function with one of the public names, a list, dict or module of such functions, an
+        `Adapter`, or anything that the command line takes: ``"torch"``, ``"kernels.py"``.
+    ops, dtypes, clauses
+        Run only these. A clause may be given by the start of its id.
+    arrays
+        ``LIBRARY[:DEVICE]``, the arrays that the functions take. NumPy's by default.
+    conventions
+        Those that the backend declares, such as ``{"momentum": "old"}``.
+    shapes
+        Shapes of x to try as well.
+    profile
+        ``"quick"``, ``"standard"`` or ``"thorough"``.
+    seed
+        The same seed gives the same cases.
+    expect
+        A TOML file of expected failures.
+
+    Returns
+    -------
+    Report
+        It prints as a summary. Its ``passed`` is true if no MUST failed.
+
+    Raises
+    ------
+    SetupError
+        If the run cannot be made.
+    """
+    settings = make_settings(
+        profile=profile, seed=seed, ops=ops, dtypes=dtypes, clauses=clauses, shapes=shapes
+    )
+    expected = load_expected(expect)
+    worker = Worker.of(target, settings, arrays, conventions)
+    run = Run(settings)
+    run.draw(worker.session.adapter.ops)
+    for unit in run.units:
+        run.run_unit(worker, unit)
+    return expected.apply(run.report(worker.describe()))

@@ -1,0 +1,114 @@
+"""Families of values, each as a matrix with one row for each group."""
+
+import numpy as np
+
+from normspec.cases.call import Array
+from normspec.cases.case import Case
+
+Rng = np.random.Generator
+
+
+def signs(rng: Rng, shape: tuple[int, ...]) -> Array:
+    return np.where(rng.random(shape) < 0.5, -1.0, 1.0)
+
+
+def noise(rng: Rng, shape: tuple[int, ...], dtype: str) -> Array:
+    """Uniform values of deviation 1 that fill the mantissa: far cheaper than Gaussian ones."""
+    values = rng.random(shape, dtype=np.float64 if dtype == "float64" else np.float32)
+    values -= 0.5
+    values *= 12**0.5
+    return values
+
+
+def x_values(rng: Rng, case: Case, count: int, width: int, real: Array | None) -> Array:
+    """Values of x whose size is about `case.scale`. `real` is the mask, in the same form."""
+    z = noise(rng, (count, width), case.dtype)
+    if z.size == 0:
+        return z
+    size, lean = rng.random((2, count, 1))
+    size = case.scale * (0.5 + 1.5 * size)
+    lean = np.where(lean < 0.5, lean - 1, lean)
+    # Never the first element: kernels that shift by it assume that it is a typical one.
+    anywhere = (np.arange(count), rng.integers(min(1, width - 1), width, count))
+    match case.data:
+        case "normal" | "non-finite":
+            z = _spread_out(z, real) + lean.astype(z.dtype)
+        case "offset":
+            return size * (_spread_out(z, real) + case.offset * np.sign(lean))
+        case "zeros":
+            return np.zeros_like(z)
+        case "constant" | "flicker":
+            z[...] = np.sign(lean)
+            if case.data == "flicker":
+                z[anywhere] *= 1 + 1 / case.offset
+        case "spiky":
+            z *= 0.01
+            z[anywhere] = 8
+        case "extremes":
+            return case.scale * np.sign(z) * (1 - np.abs(z) / 4)
+        case "mixed":
+            z = _spread_out(z, real) + lean.astype(z.dtype)
+            size = size * 10.0 ** rng.integers(-4, 2, (count, 1))
+            size[1::4] = 0
+        case "landmarks":
+            z = _landmarks(z, anywhere) if width > 16 else _spread_out(z, real) + lean
+    z *= size.astype(z.dtype)
+    return z
+
+
+def _landmarks(z: Array, anywhere: tuple[Array, Array]) -> Array:
+    """Alternate rows: two peaks that outweigh all else, or a ramp whose blocks all differ."""
+    width = z.shape[1]
+    peaks, ramps = z[::2], z[1::2]
+    peaks *= 1 / width
+    ramps *= 0.25
+    ramps += np.linspace(-1, 2, width, dtype=z.dtype)
+    z[anywhere[0][::2], anywhere[1][::2]] = 6
+    z[:, -1] = 8
+    return z
+
+
+def _spread_out(z: Array, real: Array | None) -> Array:
+    """Standardise each group, since a few random values may lie close together by chance."""
+    if real is None and z.shape[1] > 32:
+        return z
+    weights = np.ones_like(z) if real is None else real
+    n = np.maximum(weights.sum(1, keepdims=True), 1)
+    z = z - (z * weights).sum(1, keepdims=True) / n
+    deviation = np.sqrt((z * z * weights).sum(1, keepdims=True) / n)
+    spread: Array = z / np.where(deviation > 0, deviation, 1)
+    return spread
+
+
+def poison(rng: Rng, x: Array) -> None:
+    """Put a NaN in every fourth group and an infinity in the next, leaving the first clean."""
+    for first, value in ((1, np.nan), (2, np.inf)):
+        rows = np.arange(first, x.shape[0], 4)
+        x[rows, rng.integers(0, x.shape[1], len(rows))] = value
+
+
+def dy_values(rng: Rng, case: Case, x: Array) -> Array:
+    """An upstream gradient for x."""
+    dy = noise(rng, x.shape, case.dtype)
+    if case.dy == "aligned" and x.size:
+        # Sums of dy and of dy · h then grow with their length, and do not cancel.
+        return (dy / 2 + 1 + (x > x.mean(1, keepdims=True))) / 8
+    if case.dy == "sparse" and x.size:
+        keep = np.zeros(x.shape, bool)
+        keep[[0, -1], -1] = True
+        keep.flat[rng.integers(0, x.size, 2)] = True
+        return np.where(keep, 2 + np.abs(dy), 0)
+    return dy
+
+
+def parameter_values(rng: Rng, kind: str, shape: tuple[int, ...], neutral: float) -> Array:
+    """A weight (`neutral` is 1) or a bias (0)."""
+    if kind == "neutral":
+        return np.full(shape, neutral)
+    values = rng.uniform(-1.5, 1.5, shape)
+    values += np.copysign(neutral / 2, values)
+    if kind == "wild":
+        # In turn, so that even a few parameters hold a zero and a large negative value.
+        factors = np.resize([0, -30, 1e-3, 30, 1], shape)
+        return np.abs(values) * factors if neutral else values * np.flip(factors)
+    return values

@@ -1,0 +1,92 @@
+"""How a case's elements fall into groups, and cases built to have given groups."""
+
+from math import prod
+
+from normspec.cases.case import Case
+from normspec_reference.groups import (
+    Groups,
+    batch_groups,
+    channel_groups,
+    instance_groups,
+    layer_groups,
+)
+
+_DEFAULTS = {"axes": (-1,), "channel_axis": 1, "num_groups": 1}
+
+
+def groups_of(case: Case) -> Groups:
+    """The case's groups. Raises ValueError if its axes are invalid."""
+    if case.over_axes:
+        return layer_groups(case.shape, case.axes, centred=case.op == "layer_norm")
+    if case.op == "group_norm":
+        return channel_groups(case.shape, case.channel_axis, case.num_groups)
+    by_channel = batch_groups if case.op == "batch_norm" else instance_groups
+    return by_channel(case.shape, case.channel_axis)
+
+
+def is_valid(case: Case) -> bool:
+    """Whether the case's axes and groups make sense for its shape."""
+    try:
+        groups_of(case)
+    except ValueError:
+        return False
+    return True
+
+
+def kept_axes(groups: Groups) -> tuple[int, ...]:
+    """The axes of the view that tell one group from another."""
+    return tuple(axis for axis in range(len(groups.shape)) if axis not in groups.axes)
+
+
+def extent(case: Case) -> tuple[int, int]:
+    """The number of groups, and their width: the number of elements in each."""
+    groups = groups_of(case)
+    return (
+        prod(groups.shape[axis] for axis in kept_axes(groups)),
+        prod(groups.shape[axis] for axis in groups.axes),
+    )
+
+
+def forms(case: Case, count: int, width: int) -> list[Case]:
+    """`case` reshaped to `count` groups of `width`, in each usual way, the most usual first."""
+
+    def shaped(*shape: int, num_groups: int = 1) -> Case:
+        return case.but(shape=shape, **(_DEFAULTS | {"num_groups": num_groups}))
+
+    if case.over_axes:
+        return [shaped(count, width)]
+    part = next((factor for factor in (2, 3) if width % factor == 0), 1)
+    if case.op == "batch_norm":
+        both = [shaped(part, count, width // part), shaped(width, count)]
+        return both if part > 1 else both[::-1]
+    batch = 2 if count % 2 == 0 else 1
+    each = count // batch
+    if case.op == "instance_norm":
+        return [shaped(batch, each, width)]
+    return [
+        shaped(batch, each * part, width // part, num_groups=each),
+        shaped(batch, each * width, num_groups=each),
+    ]
+
+
+def plain(case: Case, count: int = 4, width: int = 16) -> Case:
+    """`case` in its most usual form, by default at a size that suits any kernel."""
+    return forms(case, count, width)[0]
+
+
+def permuted(case: Case, order: tuple[int, ...]) -> Case:
+    """The same problem with the axes of x in another order."""
+    rank = len(order)
+    moved = case.but(shape=tuple(case.shape[axis] for axis in order))
+    if case.over_axes:
+        return moved.but(axes=tuple(order.index(axis % rank) for axis in case.axes))
+    return moved.but(channel_axis=order.index(case.channel_axis % rank))
+
+
+def with_default_axes(case: Case) -> Case:
+    """The nearest case that needs neither `axes` nor `channel_axis`."""
+    if case.over_axes:
+        return case.but(axes=(-1,))
+    shape = list(case.shape)
+    shape.insert(1, shape.pop(case.channel_axis))
+    return case.but(shape=tuple(shape), channel_axis=1)

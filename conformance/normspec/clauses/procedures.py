@@ -1,0 +1,123 @@
+"""The ways in which a case can be put to a backend and judged."""
+
+from collections.abc import Callable
+from math import frexp
+from typing import Any
+
+import numpy as np
+
+from normspec.cases.call import Array, Call
+from normspec.cases.case import Case
+from normspec.cases.geometry import is_valid, plain
+from normspec.execution.invoke import Argument, call_kernel, kernel_for
+from normspec.execution.session import Session
+from normspec.judgement.judge import judge
+from normspec.judgement.outcome import Outcome, Problem
+from normspec_adapters import NotApplicable, Unsupported
+from normspec_adapters.operators import RUNNING
+
+Procedure = Callable[[Session, Case], Outcome]
+
+
+def values(session: Session, case: Case) -> Outcome:
+    """Every output lies within the bound of the truth."""
+    return judge(session.invoke(session.prepare(case)), session.conventions)
+
+
+def value_or_refusal(session: Session, case: Case) -> Outcome:
+    """As `values`, but a refusal that the backend declared is a pass."""
+    outcome = values(session, case)
+    if not outcome.outputs and not outcome.problems:
+        outcome.ratios["y"] = 0.0
+    return outcome
+
+
+def tight_values(session: Session, case: Case) -> Outcome:
+    """Every output lies within the recommended bound."""
+    return judge(session.invoke(session.prepare(case)), session.conventions, "tight")
+
+
+def huge_values(session: Session, case: Case) -> Outcome:
+    """y is what it would be for x scaled down, exactly, to where its squares fit."""
+    shrink = 2.0 ** -frexp(case.scale)[1]
+
+    def scaled(call: Call) -> Call:
+        x = call.arrays["x"].astype(np.float64) * shrink
+        return call.but(call.case.but(eps=case.eps * shrink * shrink), x=x)
+
+    return _judged_as(session, case, scaled, exact=False)
+
+
+def exactly_bias(session: Session, case: Case) -> Outcome:
+    """y is exactly what it would be for zeros."""
+    return _judged_as(
+        session, case, lambda call: call.but(x=np.zeros_like(call.arrays["x"])), exact=True
+    )
+
+
+def _judged_as(
+    session: Session, case: Case, equivalent: Callable[[Call], Call], *, exact: bool
+) -> Outcome:
+    outcome = session.invoke(session.prepare(case))
+    y = {name: array for name, array in outcome.outputs.items() if name == "y"}
+    stand_in = Outcome(equivalent(outcome.call), y, outcome.problems, outcome.ratios)
+    judge(stand_in, session.conventions, "exact" if exact else "worst-case")
+    return outcome
+
+
+def several_steps(session: Session, case: Case) -> Outcome:
+    """Three training steps and then inference, each from the statistics that the last returned."""
+    carried: dict[str, Array] = {}
+    for step in range(4):
+        call = session.prepare(case.but(seed=case.seed + step, training=step < 3)).but(**carried)
+        outcome = judge(session.invoke(call), session.conventions)
+        if outcome.problems or not outcome.outputs:
+            break
+        carried = {name: outcome.outputs[name] for name in RUNNING}
+    return outcome
+
+
+def fresh_output(session: Session, case: Case) -> Outcome:
+    """What one call returned is still there after the next."""
+    kept: list[Any] = []
+    first = session.invoke(session.prepare(case), kept)
+    if len(kept) != len(first.outputs) or not kept:
+        return first
+    session.invoke(session.prepare(case.but(seed=case.seed + 1)))
+    for (name, before), array in zip(first.outputs.items(), kept, strict=True):
+        if session.adapter.library.get(array).tobytes() != before.tobytes():
+            first.problems.append(
+                Problem("y", f"{name} changed when the function was called again")
+            )
+    first.ratios["y"] = 0.0
+    return first
+
+
+def refusal(session: Session, case: Case) -> Outcome:
+    """An invalid call raises, although the valid one beside it does not."""
+    control = session.invoke(session.prepare(valid_twin(case)))
+    if not control.outputs:
+        return control
+    call, adapter = control.call.but(case), session.adapter
+    kernel_for(adapter, case)
+
+    def attempt() -> Outcome:
+        with adapter.library.scope(case.dtype):
+            arrays = {
+                name: Argument(adapter.library, array, "contiguous").array
+                for name, array in call.arrays.items()
+            }
+            try:
+                call_kernel(adapter, case, arrays)
+            except (Unsupported, NotApplicable):
+                raise
+            except Exception:
+                return Outcome(call, ratios={"y": 0.0})
+        return Outcome(call, problems=[Problem("y", "the call is invalid, and should have raised")])
+
+    return session.guard(case, attempt)
+
+
+def valid_twin(case: Case) -> Case:
+    """The valid case from which an invalid one differs in one keyword."""
+    return case.but(eps=abs(case.eps)) if is_valid(case) else plain(case)

@@ -1,0 +1,102 @@
+"""What a check has to build its cases from."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import cycle
+from typing import Any, TypeVar
+
+from normspec.cases.case import Case
+from normspec.cases.geometry import plain, with_default_axes
+from normspec.reports.report import Profile
+
+T = TypeVar("T")
+
+# By reach. Reach 0 is for backends that compile each shape.
+DRAWN = (1, 6, 32, 200)
+"""How many structures Hypothesis draws for each operator."""
+_DEALT = (0, 1, 8, 50)
+"""How many of them each check gets."""
+
+
+def reach_of(profile: Profile, *, compiles: bool) -> int:
+    """How far a run reaches, from 0 to 3."""
+    if compiles:
+        return {"quick": 0, "standard": 0, "thorough": 1}[profile]
+    return {"quick": 1, "standard": 2, "thorough": 3}[profile]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """One operator and dtype, and the structures and effort that one check may spend on them."""
+
+    op: str
+    dtype: str
+    profile: Profile
+    reach: int
+    drawn: Sequence[Case]
+    features: frozenset[str]
+    """The keywords that the backend's function takes."""
+    shapes: Sequence[tuple[int, ...]]
+    """The user's own shapes."""
+    salt: int
+    """Differs from check to check, and with the run's seed."""
+
+    @property
+    def plain(self) -> Case:
+        """The simplest case."""
+        return plain(Case(self.op, self.dtype, ()))
+
+    def shaped(self, *shape: int, **changes: Any) -> Case:
+        """A plain case of this shape. GroupNorm gets two or three groups if it can."""
+        case = Case(self.op, self.dtype, shape, **changes)
+        if self.op == "group_norm" and "num_groups" not in changes:
+            channels = shape[case.channel_axis]
+            return case.but(num_groups=next(g for g in (2, 3, 1) if channels % g == 0))
+        return case
+
+    def upto(self, *tiers: Iterable[T]) -> list[T]:
+        """The items of each tier that the run reaches: compiling, quick, standard, thorough."""
+        return [item for tier in tiers[: self.reach + 1] for item in tier]
+
+    def by_dtype(self, float16: T, bfloat16: T, float32: T, float64: T) -> T:
+        """The choice for this dtype."""
+        choices = {"float16": float16, "bfloat16": bfloat16, "float32": float32}
+        return choices.get(self.dtype, float64)
+
+    def fit(self, case: Case) -> Case:
+        """Drop what the backend or dtype lacks, from a case that is not about that."""
+        if "mask" not in self.features:
+            case = case.but(mask="none", mask_layout="contiguous")
+        if not self.features & {"axes", "channel_axis"}:
+            case = with_default_axes(case)
+        return case if case.narrow else case.but(wide_parameters=False)
+
+    def structures(self) -> list[Case]:
+        """Fixed structures that reach the usual code paths, then this check's drawn ones."""
+        image = self.shaped(3, 6, 2, 5)
+        last = image.but(x_layout="channels-last")
+        fixed = self.upto(
+            [image.but(training=False) if self.reach and self.op == "batch_norm" else image],
+            [last if self.salt % 2 else self.shaped(2, 4, 67)],
+            [self.shaped(2, 4, 67) if self.salt % 2 else last, image, self.shaped(1, 4, 24)],
+        )
+        if self.reach > 1 and self.op != "instance_norm":
+            fixed.append(self.shaped(5, 6))
+        drawn = [self.drawn[(self.salt + i) % len(self.drawn)] for i in range(_DEALT[self.reach])]
+        return [self.fit(case.but(dtype=self.dtype)) for case in (*fixed, *drawn)]
+
+    def cross(self, *variations: dict[str, Any], **always: Any) -> Iterator[Case]:
+        """The plain case in every variation, then each structure in the next variation."""
+        changes = [always | variation for variation in variations or [{}]]
+        for change in changes:
+            yield self.plain.but(**change)
+        turn = self.salt % len(changes)
+        for structure, change in zip(self.structures(), cycle(changes[turn:] + changes[:turn])):
+            yield structure.but(**change)
+
+    def modes(self, cases: Iterable[Case]) -> Iterator[Case]:
+        """Each case, and for BatchNorm each in the other mode too."""
+        for case in cases:
+            yield case
+            if self.op == "batch_norm":
+                yield case.but(training=not case.training)

@@ -1,0 +1,71 @@
+"""Cases too large for the host: built on the device from a small tile, and reduced there."""
+
+from typing import Any
+
+import psutil
+from array_api_compat import array_namespace
+
+from normspec.cases.case import Case
+from normspec.execution.invoke import call_kernel, raised
+from normspec.execution.session import Session
+from normspec.judgement.judge import judge
+from normspec.judgement.outcome import Outcome, Problem
+from normspec_adapters import NotApplicable, Unsupported
+
+TILE = 7
+"""The tile's length along the repeated axis: odd, so that a wrapped index finds other values."""
+
+# A host that runs out of memory kills the process, so there must be room for float64 temporaries.
+_HOST_BYTES_PER_ELEMENT = 48
+_OUT_OF_MEMORY = ("out of memory", "outofmemory", "resource_exhausted", "memoryerror")
+
+
+def repeated_axis(op: str) -> int:
+    """An axis along which repeating x repeats whole groups."""
+    return int(op == "batch_norm")
+
+
+def tiled(session: Session, case: Case) -> Outcome:
+    """Every repeat of the tile's y lies within the bound, if the least and the greatest do."""
+    axis, adapter = repeated_axis(case.op), session.adapter
+    library, repeats = adapter.library, case.shape[axis] // TILE
+    tile = session.prepare(case.but(shape=(*case.shape[:axis], TILE, *case.shape[axis + 1 :])))
+    if not library.gpu and case.size * _HOST_BYTES_PER_ELEMENT > psutil.virtual_memory().available:
+        raise NotApplicable("there is too little memory")
+
+    def repeat(name: str, array: Any) -> Any:
+        if name != "x" and axis == 0:
+            return array
+        times = [repeats if name != "x" or at == axis else 1 for at in range(array.ndim)]
+        return array_namespace(array).tile(array, tuple(times))
+
+    def extremes() -> Outcome:
+        arrays = {name: repeat(name, library.put(a.copy())) for name, a in tile.arrays.items()}
+        y = call_kernel(adapter, tile.case.but(shape=case.shape), arrays)["y"]
+        if not library.owns(y) or tuple(y.shape) != case.shape:
+            return Outcome(tile, problems=[Problem("y", f"y is not an array of {case.shape}")])
+        xp = array_namespace(y)
+        y = xp.reshape(y, (*case.shape[:axis], repeats, *tile.case.shape[axis:]))
+        for extreme in (xp.min, xp.max):
+            outcome = Outcome(tile, {"y": library.get(extreme(y, axis=axis))})
+            if judge(outcome, session.conventions).problems:
+                break
+        outcome.problems = [
+            problem._replace(message=f"in one of {repeats} repeats of x, {problem.message}")
+            for problem in outcome.problems
+        ]
+        return outcome
+
+    def attempt() -> Outcome:
+        try:
+            with library.scope(case.dtype):
+                return extremes()
+        except (Unsupported, NotApplicable):
+            raise
+        except Exception as error:
+            message = f"raised {type(error).__name__}: {error}"
+            if any(sign in message.lower() for sign in _OUT_OF_MEMORY):
+                raise NotApplicable("there is too little memory") from None
+            return raised(tile, message)
+
+    return session.guard(case, attempt)

@@ -1,0 +1,47 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from normspec_adapters.errors import SetupError
+
+Ops = Annotated[list[str] | None, Option("--op", metavar="NAME", help="Only this operator.")]
+Dtypes = Annotated[list[str] | None, Option("--dtype", metavar="NAME", help="Only this dtype.")]
+Clauses = Annotated[
+    list[str] | None, Option("--clause", metavar="PREFIX", help="Only clauses that start so.")
+]
+Arrays = Annotated[
+    str | None,
+    Option(metavar="LIBRARY[:DEVICE]", help="The arrays that the functions take. [default: numpy]"),
+]
+Conventions = Annotated[
+    list[str] | None,
+    Option("--convention", metavar="NAME=VALUE", help="Declare one, such as momentum=old."),
+]
+Shapes = Annotated[
+    list[str] | None, Option("--shape", metavar="D,D,...", help="Also try this shape of x.")
+]
+Profile = Annotated[str, Option(metavar="quick|standard|thorough", help="How hard to look.")]
+Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same cases.")]
+Json = Annotated[Path | None, Option("--json", metavar="FILE", help="Write the report here.")]
+Strict = Annotated[bool, Option("--strict", help="Count a SHOULD that is not met as a failure.")]
+Expect = Annotated[Path | None, Option(metavar="FILE", help="A TOML file of expected failures.")]
+
+
+def parse_conventions(pairs: list[str] | None) -> dict[str, str]:
+    """``NAME=VALUE`` pairs, checked."""
+    from normspec_adapters.conventions import Conventions
+
+    declared = {name: value for name, _, value in (pair.partition("=") for pair in pairs or [])}
+    Conventions().declare(declared)
+    return declared
+
+
+def parse_shape(text: str) -> tuple[int, ...]:
+    """``D,D,...``, also as Python prints it or with x for the commas."""
+    sizes = text.lower().strip("()[] ").replace("x", " ").replace(",", " ").split()
+    if not sizes or not all(size.isdecimal() and len(size) < 20 for size in sizes):
+        raise SetupError(f"A shape is whole numbers and commas, such as 8,4096, not {text!r}.")
+    return tuple(map(int, sizes))

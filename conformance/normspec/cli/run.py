@@ -1,0 +1,129 @@
+"""`normspec run`."""
+
+import signal
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from normspec.cli import options
+from normspec_adapters.errors import SetupError
+
+if TYPE_CHECKING:
+    from normspec.reports.report import Report
+
+
+def run(
+    targets: Annotated[
+        list[str] | None,
+        Argument(
+            metavar="[TARGET]...",
+            help="A built-in name such as torch, an entry point, MODULE:ADAPTER or FILE.py. "
+            "[default: every installed backend]",
+        ),
+    ] = None,
+    ops: options.Ops = None,
+    dtypes: options.Dtypes = None,
+    clauses: options.Clauses = None,
+    arrays: options.Arrays = None,
+    conventions: options.Conventions = None,
+    shapes: options.Shapes = None,
+    profile: options.Profile = "standard",
+    seed: options.Seed = 0,
+    jobs: Annotated[
+        int | None, Option(min=1, metavar="N", help="Worker processes. [default: one a core]")
+    ] = None,
+    shard: Annotated[str | None, Option(metavar="I/N", help="Run the I-th of N parts.")] = None,
+    timeout: Annotated[
+        float, Option(min=0.1, metavar="SECONDS", help="When a small call counts as hung.")
+    ] = 20,
+    expect: options.Expect = None,
+    json: options.Json = None,
+    strict: options.Strict = False,
+) -> None:
+    """Judge backends against the spec.
+
+    Exit status: 0 if no MUST failed, 1 if one did, 2 if the run could not be made or judged nothing.
+    """
+    from normspec.running.processes import prepare_context
+    from normspec_adapters.targets import installed_targets, library_of
+
+    names = list(dict.fromkeys(targets or installed_targets()))
+    declared = options.parse_conventions(conventions)
+    context = prepare_context([library_of(name, arrays) for name in names])
+
+    from rich.console import Console
+    from rich.progress import Progress
+
+    from normspec.files import require_writable
+    from normspec.reports.expected import load_expected
+    from normspec.running.isolated import Target
+    from normspec.running.parallel import run_in_workers
+    from normspec.running.plan import cells, make_settings, units
+    from normspec.text import printable
+
+    settings = make_settings(
+        profile=profile,
+        seed=seed,
+        ops=ops or (),
+        dtypes=dtypes or (),
+        clauses=clauses or (),
+        shapes=map(options.parse_shape, shapes or ()),
+        shard=_parse_shard(shard),
+    )
+    expected = load_expected(expect)
+    if json:
+        require_writable(json)
+    # A cancelled CI job keeps its partial report too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    errors, reports, unmade = Console(stderr=True, markup=False, highlight=False), [], False
+    total = sum(len(cells(settings, unit)) for unit in units(settings))
+    for name in names:
+        try:
+            with Progress(console=errors, transient=True, disable=not errors.is_terminal) as bar:
+                task = bar.add_task(printable(name).replace("[", r"\["), total=total)
+                report = run_in_workers(
+                    context,
+                    Target(name, arrays, declared),
+                    settings,
+                    jobs=jobs,
+                    timeout=timeout,
+                    advance=lambda: bar.advance(task),  # noqa: B023
+                )
+        except SetupError as error:
+            errors.print(f"normspec: {printable(str(error), 2000)}", soft_wrap=True, emoji=False)
+            unmade = True
+            continue
+        reports.append(expected.apply(report))
+        publish(reports, json)
+        if not report.complete:
+            raise Exit(130)
+    raise Exit(2 if unmade else exit_status(reports, strict))
+
+
+def publish(reports: "list[Report]", json: Path | None) -> None:
+    """Store the reports so far, and print the latest."""
+    from rich.console import Console
+
+    from normspec.reports.storage import save_reports
+
+    if json:
+        save_reports(reports, json)
+    console = Console()
+    if not console.is_terminal:
+        console.width = max(console.width, 100)
+    console.print(*[""] * (len(reports) > 1), reports[-1], crop=False)
+
+
+def exit_status(reports: "list[Report]", strict: bool) -> int:
+    return max(report.exit_status(strict=strict) for report in reports)
+
+
+def _parse_shard(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    try:
+        number, of = map(int, text.split("/"))
+    except ValueError:
+        raise SetupError(f"--shard takes I/N, such as 1/4, not {text!r}.") from None
+    return number, of

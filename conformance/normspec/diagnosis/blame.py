@@ -1,0 +1,210 @@
+"""Charging a failure to the right clause, so that one fault turns one area red.
+
+Cases cross many features. A failing one is stripped of them one after another, and the failure
+is charged to the feature whose removal cures it.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from normspec.cases.case import Case
+from normspec.cases.geometry import extent, forms, plain
+from normspec.clauses.check import Check
+from normspec.clauses.procedures import Procedure, values
+from normspec.execution.session import Session
+from normspec.judgement.outcome import Outcome, Problem, Subject
+from normspec_adapters import NotApplicable, Unsupported
+
+DEFINITION = "formula.definition"
+_USUAL = Case("", "", ())
+
+
+class Finding(NamedTuple):
+    """A failing case, and the clause that it is charged to."""
+
+    clause: str
+    check: str
+    """The clause whose procedure shows the failure."""
+    case: Case
+    problem: Problem
+    everywhere: bool = False
+    """Whether even the simplest case fails."""
+
+
+class Feature(NamedTuple):
+    """Something to take out of a case, and whom to charge if that cures it."""
+
+    remove: Callable[[Case], Case]
+    y: str | Callable[[Case], str]
+    running: str | Callable[[Case], str] | None = None
+    gradient: str | Callable[[Case], str] | None = None
+    """None leaves a problem with that output in its home clause."""
+    resizes: bool = False
+    """A fault may merely shrink with the size, so only the strict bound shows a cure."""
+
+
+def _ordinary_data(case: Case) -> Case:
+    if case.data in ("normal", "landmarks", "zeros", "non-finite") and case.scale <= _USUAL.scale:
+        return case
+    return case.but(data="landmarks", scale=_USUAL.scale, offset=0.0)
+
+
+def _ordinary_eps(case: Case) -> Case:
+    data = "normal" if case.data == "zeros" else case.data
+    running = "random" if case.running == "wild" else case.running
+    return case.but(eps=_USUAL.eps, scale=_USUAL.scale, data=data, running=running)
+
+
+def _all_parameters(case: Case) -> Case:
+    return case.but(
+        **{name: "random" for name in ("weight", "bias") if getattr(case, name) == "none"}
+    )
+
+
+def _no_trivial_axes(case: Case) -> Case:
+    grown = case.but(shape=tuple(size if size > 1 else 3 for size in case.shape))
+    return grown if extent(grown)[1] > 1 else plain(grown)
+
+
+def _batch_clause(case: Case) -> str:
+    if case.size == 0:
+        return "batch.empty"
+    if extent(case)[1] == 1 and not case.inference:
+        return "batch.single-value"
+    return "batch.size-one" if case.shape[0] == 1 else "axes.rank"
+
+
+def _axes_clause(case: Case) -> str:
+    rank = len(case.shape)
+    if not case.over_axes:
+        return "axes.rank" if case.channel_axis == 1 else "axes.channel"
+    axes = [axis % rank for axis in case.axes]
+    if axes != sorted(axes):
+        return "axes.order"
+    if axes[0] < rank - len(axes):
+        return "axes.any"
+    return "axes.trailing" if len(axes) > 1 else "axes.rank"
+
+
+def _size_clause(case: Case) -> str:
+    count, width = extent(case)
+    if width > 65_535:
+        return "size.wide-groups"
+    return "size.many-groups" if count > max(width, 64) else "size.widths"
+
+
+def _if_large(clause: Callable[[Case], str]) -> Callable[[Case], str]:
+    return lambda case: clause(case) if max(extent(case)) > 64 else ""
+
+
+def _accuracy_clause(case: Case) -> str:
+    if case.inference:
+        return "accuracy.inference"
+    if case.data == "extremes":
+        return "accuracy.range"
+    return "accuracy.offset" if case.data in ("offset", "constant", "flicker") else "accuracy.bound"
+
+
+def _layout(field: str, clause: str) -> Feature:
+    return Feature(
+        lambda c: c.but(**{field: "contiguous"}), clause, clause, "memory.gradient-strides"
+    )
+
+
+def _swap(field: str, old: str, new: str) -> Callable[[Case], Case]:
+    return lambda case: case.but(**{field: new}) if getattr(case, field) == old else case
+
+
+FEATURES = (
+    Feature(_ordinary_data, _accuracy_clause, "accuracy.running", "accuracy.gradient"),
+    _layout("dy_layout", "memory.gradient-strides"),
+    _layout("mask_layout", "memory.mask-strides"),
+    _layout("parameter_layout", "memory.parameter-strides"),
+    _layout("x_layout", "memory.strides"),
+    Feature(_swap("data", "non-finite", "normal"), "batch.non-finite", "batch.non-finite"),
+    Feature(lambda c: c.but(mask="none"), "mask.statistics", "mask.running", "gradient.mask"),
+    Feature(_ordinary_eps, "eps.value"),
+    Feature(lambda c: c.but(wide_parameters=False), *["affine.mixed-dtype"] * 3),  # type: ignore[arg-type]
+    Feature(_all_parameters, "affine.optional"),
+    Feature(_swap("running", "none", "random"), "running.optional"),
+    Feature(_no_trivial_axes, _batch_clause, _batch_clause, "gradient.degenerate", resizes=True),
+    Feature(lambda c: c.but(training=True), *["running.inference"] * 2, "gradient.inference"),  # type: ignore[call-overload]
+    Feature(lambda c: plain(c, *extent(c)), _axes_clause),
+    Feature(lambda c: forms(c, *extent(c))[-1], _axes_clause),
+    Feature(
+        plain, _size_clause, _if_large(_size_clause), _if_large(lambda _: "size.gradient"), True
+    ),
+    Feature(lambda c: c.but(weight="neutral", bias="neutral"), "affine.elementwise"),
+    Feature(lambda c: c.but(scale=128.0), "eps.value"),
+    Feature(lambda c: c.but(num_groups=1, scale=_USUAL.scale), "axes.groups", resizes=True),
+    Feature(lambda c: plain(c, 4, 256), "size.widths", resizes=True),
+)
+
+_HOME: dict[Subject, str] = {
+    "y": DEFINITION,
+    "running": "running.update",
+    "dx": "gradient.input",
+    "parameters": "gradient.parameters",
+    "dtype": "formula.shape-dtype",
+    "masked": "mask.output",
+    "inputs": "memory.inputs-unchanged",
+    "surroundings": "memory.surroundings",
+}
+
+
+def attempt(procedure: Procedure, session: Session, case: Case) -> Outcome | None:
+    """Try a case of our own making, which the backend is free to decline."""
+    try:
+        return procedure(session, case)
+    except (Unsupported, NotApplicable):
+        return None
+
+
+def blame(session: Session, check: Check, case: Case, problem: Problem) -> Finding:
+    """Find the clause that a problem in one of `check`'s cases belongs to."""
+    subject = problem.subject
+    if subject in ("dx", "parameters") and not problem.weak:
+        forward = case.but(dy="none", dy_layout="contiguous")
+        outcome = attempt(values, session, forward)
+        if outcome and (wrong := outcome.problem("y")) and not wrong.weak:
+            return blame(session, Check(DEFINITION, check.cases), forward, wrong)
+    clause = _culprit(session, check.procedure, case, problem)
+    own, area = subject in check.about, check.clause.partition(".")[0]
+    if clause == DEFINITION and check.procedure is not values:
+        clause = check.clause
+    if clause == DEFINITION:
+        return Finding(
+            check.clause if own else clause, check.clause, case, problem, everywhere=True
+        )
+    # Within an area the check knows best, except where each clause has a feature to itself.
+    specific = area == "memory" or clause in ("gradient.mask", "gradient.inference")
+    tiny_values = area == "accuracy" and clause == "eps.value" and case.eps <= 1e-12
+    if own and ((clause.startswith(f"{area}.") and not specific) or tiny_values):
+        clause = check.clause
+    return Finding(clause, check.clause, case, problem)
+
+
+def _culprit(session: Session, procedure: Procedure, case: Case, problem: Problem) -> str:
+    subject, backward = problem.subject, case.dy != "none"
+    if subject in ("masked", "inputs", "surroundings"):
+        return "gradient.mask" if subject == "masked" and backward else _HOME[subject]
+    if problem.weak:
+        return _named(FEATURES[0], case, subject)
+    for feature in FEATURES:
+        simpler = feature.remove(case)
+        outcome = attempt(procedure, session, simpler) if simpler != case else None
+        if outcome is None or not (outcome.problems or subject in outcome.ratios):
+            continue
+        left = outcome.problem(subject)
+        strict = feature.resizes and problem.ratio is not None
+        if subject in outcome.ratios and (left is None or (left.weak and not strict)):
+            return _named(feature, case, subject) or _HOME[subject]
+        case = simpler
+    return _HOME[subject]
+
+
+def _named(feature: Feature, case: Case, subject: Subject) -> str:
+    clause = feature.y
+    if subject != "y" and subject != "dtype":
+        clause = (feature.running if subject == "running" else feature.gradient) or ""
+    return clause if isinstance(clause, str) else clause(case)

@@ -1,0 +1,161 @@
+"""Comparing outputs with the truth, a cache-sized block of groups at a time."""
+
+from collections.abc import Collection, Iterator
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from normspec.cases.call import Array, Call
+from normspec.cases.geometry import groups_of, kept_axes
+from normspec.judgement.bounds import EXACT, Arithmetic, Model, format_of, sum_bound
+from normspec.judgement.truth import Expected, Truth
+from normspec_adapters.conventions import Conventions
+from normspec_reference.groups import Groups
+from normspec_reference.view import gather, spread
+
+BLOCK = 2**16
+_ELEMENTWISE = ("x", "dy", "mask", "y", "dx")
+
+Index = tuple[slice, ...]
+
+
+class Worst(NamedTuple):
+    """The element of an output that lies furthest out."""
+
+    ratio: float
+    """Its error over its bound: infinite for a wrong NaN or infinity, -1 if none was judged."""
+    at: tuple[int, ...]
+    got: float
+    want: float
+    bound: float
+
+
+def compare(
+    call: Call, outputs: dict[str, Array], conventions: Conventions, model: Model = "worst-case"
+) -> dict[str, Worst]:
+    """Find the worst real element of each output."""
+    groups = groups_of(call.case)
+    views = {name: _view(name, array, groups) for name, array in outputs.items()}
+    worst: dict[str, Worst] = {}
+    with np.errstate(all="ignore"):
+        for name, index, expected in _blocks(call, outputs, conventions, model):
+            got = _cut(views[name], index)
+            if name in _ELEMENTWISE and "mask" in call.arrays:
+                real = _cut(_view("mask", call.arrays["mask"], groups), index)
+                got = np.where(real, got, 0)
+            found = worst_of(got, expected)
+            if name not in worst or found.ratio > worst[name].ratio:
+                at = _locate(name, found.at, index, groups, outputs[name].shape)
+                worst[name] = found._replace(at=at)
+    return worst
+
+
+def expectations(
+    call: Call, names: Collection[str], conventions: Conventions, model: Model = "worst-case"
+) -> dict[str, Expected]:
+    """The whole of each named output's truth and bound, in the output's own shape."""
+    groups = groups_of(call.case)
+
+    def restore(name: str, view: Array) -> Array:
+        return view.reshape(call.case.shape) if name in _ELEMENTWISE else gather(np, view, groups)
+
+    with np.errstate(all="ignore"):
+        return {
+            name: Expected(restore(name, want), restore(name, bound))
+            for name, _, (want, bound) in _blocks(call, names, conventions, model, whole=True)
+        }
+
+
+def worst_of(got: Array, expected: Expected) -> Worst:
+    """The element of `got` with the largest error over bound."""
+    want, bound = expected
+    if want.size == 0:
+        return Worst(0.0, (), 0.0, 0.0, 0.0)
+    ratio = np.subtract(got, want)
+    np.abs(ratio, out=ratio)
+    ratio /= bound
+    if not ratio.max() > 0:  # a NaN, or perhaps nothing that could be judged
+        ratio[np.isnan(ratio)] = np.inf
+        ratio[np.isnan(got) & np.isnan(want)] = 0
+        ratio[np.isnan(bound) | (np.isinf(bound) & np.isfinite(got))] = -1
+    at = np.unravel_index(ratio.argmax(), ratio.shape)
+    return Worst(float(ratio[at]), at, float(got[at]), float(want[at]), float(bound[at]))  # type: ignore[arg-type]
+
+
+def _blocks(
+    call: Call, names: Collection[str], conventions: Conventions, model: Model, whole: bool = False
+) -> Iterator[tuple[str, Index, Expected]]:
+    case, groups = call.case, groups_of(call.case)
+    views = {name: _view(name, array, groups) for name, array in call.arrays.items()}
+    arithmetic = Arithmetic(case.dtype, model)
+    sums = {
+        name: Expected(np.zeros(views["weight"].shape), np.zeros(views["weight"].shape))
+        for name in names
+        if name in ("dweight", "dbias")
+    }
+    terms = prod(groups.shape[axis] for axis in groups.shared_axes)
+    for index in [()] if whole else _indices(groups):
+        arrays = {name: _cut(view, index) for name, view in views.items()}
+        truth = Truth(case, groups, arrays, conventions, arithmetic)
+        for name in names:
+            if name in sums:
+                for total, part in zip(sums[name], truth.parameter_terms(name, terms), strict=True):
+                    total[_fit(index, total)] += part
+            elif name in _ELEMENTWISE:
+                yield name, index, truth.y() if name == "y" else truth.dx()
+            else:
+                yield name, index, truth.running(name)
+    stored = format_of(case.parameter_dtype)
+    for name, (want, term_bounds) in sums.items():
+        bound = np.maximum(sum_bound(stored, terms, term_bounds, want), EXACT)
+        fits = np.abs(want) + np.where(np.isinf(bound), 0, bound) < stored.largest
+        yield name, (), Expected(want, np.where(fits, bound, np.nan))
+
+
+def _indices(groups: Groups) -> list[Index]:
+    """Slices of the view that each hold whole groups, and about `BLOCK` elements."""
+    size, kept = prod(groups.shape), kept_axes(groups)
+    if size <= BLOCK or not kept:
+        return [()]
+    axis = max(kept, key=lambda axis: groups.shape[axis])
+    step = max(1, BLOCK * groups.shape[axis] // size)
+    return [
+        (*[slice(None)] * axis, slice(start, start + step))
+        for start in range(0, groups.shape[axis], step)
+    ]
+
+
+def _view(name: str, array: Array, groups: Groups) -> Array:
+    return array.reshape(groups.shape) if name in _ELEMENTWISE else spread(np, array, groups)
+
+
+def _fit(index: Index, view: Array) -> Index:
+    """`index`, unless the view broadcasts along the axis that it slices."""
+    return index if index and view.shape[len(index) - 1] > 1 else ()
+
+
+def _cut(view: Array, index: Index) -> Array:
+    part = view[_fit(index, view)]
+    # NumPy is slow when the innermost axis is short, so a long sliced axis is put there.
+    innermost = len(index) - 1 if index and part.shape[-1] < 16 else -1
+    if part.shape[innermost] <= part.shape[-1]:
+        return part.astype(bool if view.dtype == bool else np.float64, copy=False)
+    moved: Any = part.swapaxes(innermost, -1)
+    wide: Array = moved.astype(bool if view.dtype == bool else np.float64, order="C")
+    return wide.swapaxes(innermost, -1)
+
+
+def _locate(
+    name: str, at: tuple[int, ...], index: Index, groups: Groups, shape: tuple[int, ...]
+) -> tuple[int, ...]:
+    """Turn a position in a block of the view into one in the output."""
+    if not at:
+        return ()
+    in_view = list(at)
+    if index:
+        in_view[len(index) - 1] += index[-1].start
+    flat = 0
+    for axis in range(len(in_view)) if name in _ELEMENTWISE else groups.parameter_axes:
+        flat = flat * groups.shape[axis] + in_view[axis]
+    return tuple(map(int, np.unravel_index(flat, shape)))

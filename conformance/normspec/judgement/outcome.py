@@ -1,0 +1,59 @@
+"""What came of one case."""
+
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+from normspec.cases.call import Array, Call
+
+Subject = Literal[
+    "y",
+    "running",  # the running statistics
+    "dx",
+    "parameters",  # dweight and dbias
+    "masked",  # y or dx where it is masked out
+    "dtype",
+    "inputs",  # were written to
+    "surroundings",  # of an input were written to
+]
+
+SUBJECTS: dict[str, Subject] = {
+    "y": "y",
+    "running_mean": "running",
+    "running_var": "running",
+    "dx": "dx",
+    "dweight": "parameters",
+    "dbias": "parameters",
+}
+
+
+class Problem(NamedTuple):
+    """One thing that was wrong."""
+
+    subject: Subject
+    message: str
+    output: str = ""
+    """The output whose values were wrong, if that is the problem."""
+    ratio: float | None = None
+    """The error over the bound, if it is finite."""
+    weak: bool = False
+    """Whether weak arithmetic would account for it."""
+    raised: bool = False
+    """Whether the backend gave no result at all."""
+    fatal: bool = False
+    """Whether it took the process down, so that the case must not be run again."""
+
+
+@dataclass
+class Outcome:
+    """A call, what the backend returned, and the judgement of it."""
+
+    call: Call
+    outputs: dict[str, Array] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    ratios: dict[Subject, float] = field(default_factory=dict)
+    """The worst error over bound of each subject of which some value could be judged."""
+
+    def problem(self, subject: Subject) -> Problem | None:
+        """The gravest problem with `subject`."""
+        found = [problem for problem in self.problems if problem.subject == subject]
+        return min(found, key=lambda problem: problem.weak, default=None)

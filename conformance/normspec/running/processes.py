@@ -1,0 +1,38 @@
+"""How worker processes are started. This imports little, so that they can start early."""
+
+import multiprocessing
+import os
+import sys
+from collections.abc import Iterable
+from multiprocessing import forkserver
+from multiprocessing.context import BaseContext
+
+import psutil
+
+_ONE_THREAD = {
+    "OMP_NUM_THREADS": "1",
+    "OMP_WAIT_POLICY": "passive",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "PJRT_NPROC": "1",
+}
+
+
+def prepare_context(libraries: Iterable[str]) -> BaseContext:
+    """Start importing, once, what every worker needs; each is then a cheap fork of that."""
+    for name, value in _ONE_THREAD.items():
+        os.environ.setdefault(name, value)
+    if sys.platform != "linux":
+        return multiprocessing.get_context("spawn")
+    safe_to_fork = {"torch", "jax"}.intersection(libraries)
+    forkserver.set_forkserver_preload([*sorted(safe_to_fork), "normspec.running.isolated"])
+    forkserver.ensure_running()
+    return multiprocessing.get_context("forkserver")
+
+
+def default_jobs() -> int:
+    """As many workers as there are cores to give them."""
+    affinity = getattr(psutil.Process(), "cpu_affinity", None)
+    cores = len(affinity()) if affinity else os.cpu_count() or 1
+    threads = os.environ.get("OMP_NUM_THREADS", "1")
+    return max(1, cores // int(threads)) if threads.isdecimal() and int(threads) else cores
