@@ -98,6 +98,9 @@ class CorrectedTwoPass(Norm):
 class Careful(Norm):
     """A refined mean, and squares rescaled where they overflow: it meets every SHOULD too."""
 
+    def average(self, a):
+        return self.total(a / np.maximum(self.count, 1))
+
     def mean(self, x):
         first = super().mean(x)
         return first + super().mean(self.keep(x - first))

@@ -60,11 +60,12 @@ class AcceptsNegativeEps(Careful):
 
 @impolite("batch.bitwise", RMS, dtypes=FULL)
 class RoundsByBatchSize(Careful):
-    """The last bit of 1/s depends on the number of rows, as when it chooses the tiling."""
+    """The last bits of 1/s depend on the number of rows, as when that chooses the tiling."""
 
     def rstd(self, var):
         rstd = super().rstd(var)
-        return next_up(rstd) if len(var).bit_length() % 2 or len(var) % 2 else rstd
+        places = min(len(var).bit_length(), 5) - 3
+        return rstd + places * np.spacing(rstd)
 
 
 @impolite("batch.repeatable", BATCH, dtypes=FULL)

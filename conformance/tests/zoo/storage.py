@@ -34,11 +34,13 @@ def addresses(a, steps, start):
 
 
 def read(a, steps, start=None):
-    """Read `a` with the given strides and offset, wrapping round at the ends of its buffer."""
+    """Read `a` with the given strides and offset, finding zeros outside its buffer."""
     if a.size == 0:
         return a
-    memory = storage(a)
-    return memory[addresses(a, steps, offset(a) if start is None else start) % memory.size]
+    memory, wanted = storage(a), addresses(a, steps, offset(a) if start is None else start)
+    values = memory.take(wanted, mode="clip")
+    values[(wanted < 0) | (wanted >= memory.size)] = 0
+    return values
 
 
 def read_as_contiguous(a):

@@ -4,7 +4,7 @@ import numpy as np
 
 from zoo.arithmetic import rounded
 from zoo.call import BATCH, GROUP, INSTANCE, LAYER, RMS
-from zoo.kernel import EXTRAS, F16, F32, F64, FULL, HALF, MASKS, backward_fault, fault
+from zoo.kernel import EXTRAS, F16, F32, F64, FULL, HALF, backward_fault, fault
 from zoo.norm import Norm
 
 
@@ -55,7 +55,7 @@ class CancelsUnderMask(Cancels):
     """The masked kernel uses E[x²] − E[x]²."""
 
 
-@fault("accuracy.offset", GROUP, dtypes=F32, when=lambda c: len(c.x) == 1, lacks=MASKS)
+@fault("accuracy.offset", GROUP, dtypes=F32, when=lambda c: len(c.x) == 1)
 class CancelsForOneExample(Cancels):
     """The float32 kernel for a batch of one uses E[x²] − E[x]²."""
 
@@ -81,7 +81,7 @@ class CancelsInRunningVar(Norm):
         return super().running(mean, Cancels(self.call).variance(self.load(self.call.x), mean))
 
 
-@fault("accuracy.offset", LAYER, dtypes=HALF, lacks=MASKS)
+@fault("accuracy.offset", LAYER, dtypes=HALF)
 class FoldedInHalf(Norm):
     """x·scale and shift are each rounded to 16 bits before they are added."""
 
@@ -134,7 +134,7 @@ class SumOverflows(Norm):
         return saturated(super().total(a))
 
 
-@fault("accuracy.range", INSTANCE, dtypes=F16, lacks=EXTRAS)
+@fault("accuracy.range", INSTANCE, dtypes=F16)
 class DeviationOverflows(Norm):
     """x − mean overflows when large values of both signs meet."""
 
@@ -150,7 +150,7 @@ class WeightBeforeNormalising(Norm):
         return saturated(x * self.weight()) * self.rstd(var)
 
 
-@fault("accuracy.range", RMS, dtypes=F16, lacks=MASKS)
+@fault("accuracy.range", RMS, dtypes=F16)
 class RstdOverflows(Norm):
     """1/s overflows float16 for tiny rows and a tiny ε."""
 

@@ -17,7 +17,7 @@ class BiasBeforeWeight(Norm):
         return (h + self.bias()) * self.weight()
 
 
-@fault("affine.elementwise", INSTANCE)
+@fault("affine.elementwise", INSTANCE, pervasive=True)
 class WeightLosesSign(Norm):
     """The weight is folded under the square root, which loses its sign."""
 
@@ -54,12 +54,12 @@ class BiasNeedsWeight(Norm):
         return h
 
 
-@fault("affine.optional", GROUP, when=lambda c: c.bias is None, lacks=EXTRAS)
+@fault("affine.optional", GROUP, when=lambda c: c.bias is None)
 class WeightNeedsBias(BiasNeedsWeight):
     """Without a bias the weight is skipped too."""
 
 
-@fault("affine.optional", RMS, lacks=EXTRAS)
+@fault("affine.optional", BATCH, lacks=EXTRAS)
 class InsistsOnWeight(Norm):
     """A weight of None raises AttributeError."""
 

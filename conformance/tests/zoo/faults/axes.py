@@ -112,7 +112,7 @@ class InterleavedWhenChannelsLast(InterleavedGroups):
     """The kernel for rank 4 with channels last interleaves the groups."""
 
 
-@fault("axes.groups", GROUP, lacks=EXTRAS)
+@fault("axes.groups", GROUP, lacks=EXTRAS, pervasive=True)
 class NumGroupsAsGroupSize(Norm):
     """num_groups is read as the number of channels in a group."""
 

@@ -5,7 +5,7 @@ import numpy as np
 from zoo import conventions
 from zoo.arithmetic import Moments
 from zoo.call import BATCH, GROUP, INSTANCE, LAYER, RMS, Grouping
-from zoo.kernel import EXTRAS, MASKS, fault
+from zoo.kernel import EXTRAS, fault
 from zoo.norm import Norm
 
 
@@ -59,7 +59,7 @@ class UndeclaredOneValueRaises(conventions.OneValueRaises):
     """One value a channel raises, and that is not declared."""
 
 
-@fault("batch.single-value", BATCH, lacks=EXTRAS)
+@fault("batch.single-value", BATCH)
 class OneValueSpoilsRunningVar(Norm):
     """With one value a channel, n/(n − 1) makes the running variance NaN."""
 
@@ -67,7 +67,7 @@ class OneValueSpoilsRunningVar(Norm):
         return var * (self.count / (self.count - 1))
 
 
-@fault("batch.empty", BATCH, when=lambda c: c.width == 0 and c.training, lacks=MASKS)
+@fault("batch.empty", BATCH, when=lambda c: c.width == 0 and c.training)
 class EmptyBatchSpoilsRunning(Norm):
     """An empty batch's statistics, 0/0, are blended into the running ones."""
 
@@ -86,7 +86,7 @@ class EmptyBatchRaises(Norm):
         raise RuntimeError("invalid configuration argument")
 
 
-@fault("batch.independence", INSTANCE)
+@fault("batch.independence", INSTANCE, pervasive=True)
 class PoolsOverBatch(Norm):
     """InstanceNorm takes each channel's statistics over the whole batch."""
 

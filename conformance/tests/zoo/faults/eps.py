@@ -4,7 +4,7 @@ import numpy as np
 
 from zoo.arithmetic import rounded
 from zoo.call import BATCH, GROUP, INSTANCE, LAYER, RMS
-from zoo.kernel import BF16, EXTRAS, F16, MASKS, backward_fault, fault
+from zoo.kernel import BF16, EXTRAS, F16, backward_fault, fault
 from zoo.norm import Norm
 
 
@@ -21,12 +21,12 @@ class EpsOutsideRootInBfloat16(EpsOutsideRoot):
     """The bfloat16 kernels add ε to the root mean square."""
 
 
-@fault("eps.inside-sqrt", BATCH, when=lambda c: not c.training, lacks=MASKS)
+@fault("eps.inside-sqrt", BATCH, when=lambda c: not c.training)
 class EpsOutsideRootInInference(EpsOutsideRoot):
     """Inference adds ε to the standard deviation."""
 
 
-@fault("eps.value", RMS, lacks=EXTRAS)
+@fault("eps.value", RMS)
 class FixedEps(Norm):
     """ε is fixed at 1e-6."""
 

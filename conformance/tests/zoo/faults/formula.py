@@ -3,7 +3,7 @@
 import numpy as np
 
 from zoo.call import BATCH, GROUP, INSTANCE, LAYER, RMS
-from zoo.kernel import EXTRAS, HALF, MASKS, fault
+from zoo.kernel import EXTRAS, HALF, fault
 from zoo.norm import Norm
 
 
@@ -36,7 +36,7 @@ class RmsDividesByStd(Norm):
         return super().variance(x, self.average(x))
 
 
-@fault("formula.definition", RMS, lacks=MASKS, pervasive=True)
+@fault("formula.definition", RMS, pervasive=True)
 class SumOfSquares(Norm):
     """The squares are summed but not divided by n."""
 

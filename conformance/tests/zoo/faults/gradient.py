@@ -3,11 +3,11 @@
 import numpy as np
 
 from zoo.call import BATCH, GROUP, INSTANCE, LAYER, RMS
-from zoo.kernel import EXTRAS, MASKS, backward_fault
+from zoo.kernel import EXTRAS, backward_fault
 from zoo.norm import Norm
 
 
-@backward_fault("gradient.input", INSTANCE, lacks=EXTRAS)
+@backward_fault("gradient.input", INSTANCE, lacks=EXTRAS, pervasive=True)
 class MeanIsConstant(Norm):
     """dx leaves out the term that flows through the mean."""
 
@@ -15,7 +15,7 @@ class MeanIsConstant(Norm):
         return 0
 
 
-@backward_fault("gradient.input", RMS)
+@backward_fault("gradient.input", RMS, pervasive=True)
 class RmsBackwardSubtractsMean(Norm):
     """RMSNorm's dx has LayerNorm's term for the mean."""
 
@@ -34,7 +34,7 @@ class WeightAppliedAfterSums(Norm):
         return super().input_gradient(dy, h, var) * self.weight()
 
 
-@backward_fault("gradient.input", LAYER, lacks=MASKS)
+@backward_fault("gradient.input", LAYER, pervasive=True)
 class BackwardDividesByNMinusOne(Norm):
     """The term through the variance is that of the unbiased variance."""
 
@@ -42,7 +42,7 @@ class BackwardDividesByNMinusOne(Norm):
         return h * self.total(g * h) / np.maximum(self.count - 1, 1)
 
 
-@backward_fault("gradient.parameters", LAYER, lacks=EXTRAS)
+@backward_fault("gradient.parameters", LAYER)
 class RecoversInputFromOutput(Norm):
     """To save memory h is recovered as y/weight, which is NaN for a zero weight."""
 
@@ -59,7 +59,7 @@ class RecoversInputWithGuard(RecoversInputFromOutput):
         return np.where(self.weight() == 0, 0, super().normalise(x, mean, var))
 
 
-@backward_fault("gradient.parameters", GROUP, lacks=EXTRAS)
+@backward_fault("gradient.parameters", GROUP, lacks=EXTRAS, pervasive=True)
 class DbiasIncludesWeight(Norm):
     """dbias sums dy·weight."""
 
@@ -67,7 +67,7 @@ class DbiasIncludesWeight(Norm):
         return self.gather(self.weighted(dy))
 
 
-@backward_fault("gradient.parameters", INSTANCE)
+@backward_fault("gradient.parameters", INSTANCE, pervasive=True)
 class DweightOfLastExample(Norm):
     """Each example's dweight overwrites the one before instead of adding to it."""
 
@@ -85,7 +85,7 @@ class DifferentiatesThroughStd(Norm):
         return super().input_gradient(dy, h, var) * (std / std)
 
 
-@backward_fault("gradient.degenerate", INSTANCE, when=lambda c: c.x.size == 0, lacks=EXTRAS)
+@backward_fault("gradient.degenerate", INSTANCE, when=lambda c: c.x.size == 0)
 class EmptyBatchLeavesDweightUnset(Norm):
     """An empty batch returns early, with stale memory in dweight and dbias."""
 

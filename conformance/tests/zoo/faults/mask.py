@@ -46,7 +46,7 @@ class CountSharedByChannels(Norm):
         return self.total(a) / np.maximum(first, 1)
 
 
-@fault("mask.padding", RMS, when=masked)
+@fault("mask.padding", BATCH, when=lambda c: masked(c) and c.training)
 class MultipliesByMask(Norm):
     """Padding is multiplied by zero, which leaves NaN and infinity in the sums."""
 

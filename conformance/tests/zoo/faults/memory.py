@@ -75,7 +75,7 @@ class StorageOffsetIgnored(misreads("x", reader=from_start_of_buffer)):
     """x is read from the start of its buffer, not from the start of the view."""
 
 
-@fault("memory.strides", INSTANCE, lacks=EXTRAS)
+@fault("memory.strides", INSTANCE)
 class StridesLoseSign(misreads("x", reader=with_unsigned_strides)):
     """A reversed axis of x is walked forwards."""
 
@@ -115,7 +115,7 @@ class BroadcastDyMisread(misreads("dy")):
     """A broadcast dy, as from y.sum(), is read as though it were contiguous."""
 
 
-@backward_fault("memory.gradient-strides", INSTANCE, lacks=MASKS)
+@backward_fault("memory.gradient-strides", INSTANCE)
 class BackwardWeightStridesIgnored(misreads("weight")):
     """The backward pass reads the weight as though it were contiguous."""
 
@@ -129,7 +129,7 @@ class CentresInPlace(Norm):
         return super().output(x, mean, var)
 
 
-@backward_fault("memory.inputs-unchanged", RMS, lacks=EXTRAS)
+@backward_fault("memory.inputs-unchanged", RMS, lacks=EXTRAS, pervasive=True)
 class DxOverwritesDy(Norm):
     """dy serves as the workspace for dx."""
 
@@ -170,7 +170,7 @@ class ReusesOutputBuffer(Norm):
         return buffer
 
 
-@backward_fault("memory.fresh-output", LAYER, lacks=MASKS)
+@backward_fault("memory.fresh-output", LAYER)
 class ReusesDweightBuffer(Norm):
     """Calls with the same weight shape and dtype return the same array as dweight."""
 
@@ -183,17 +183,15 @@ class ReusesDweightBuffer(Norm):
         return dx, buffer, dbias
 
 
+COMPILED_EPS = {}
+
+
 @fault("eps.value", LAYER, lacks=EXTRAS)
 class StaleCompiledEps(Norm):
-    """ε is compiled in, and the kernel is reused until the shape or dtype changes."""
-
-    key = compiled = None
+    """ε is compiled in, but compiled kernels are cached by shape and dtype alone."""
 
     def eps(self):
-        cls, key = type(self), (self.call.x.shape, self.dtype)
-        if key != cls.key:
-            cls.key, cls.compiled = key, super().eps()
-        return cls.compiled
+        return COMPILED_EPS.setdefault((self.call.x.shape, self.dtype), super().eps())
 
 
 @fault("affine.elementwise", RMS, when=lambda c: c.weight is not None, lacks=EXTRAS)

@@ -5,7 +5,7 @@ import numpy as np
 
 from zoo.arithmetic import lane_sum, rounded, sequential_sum, truncated
 from zoo.call import BATCH, GROUP, INSTANCE, LAYER, RMS
-from zoo.kernel import BF16, EXTRAS, F16, F32, F64, HALF, MASKS, backward_fault, fault
+from zoo.kernel import BF16, EXTRAS, F16, F32, F64, HALF, backward_fault, fault
 from zoo.norm import Norm
 
 
@@ -33,7 +33,7 @@ class HalfSumsInBackward(Norm):
         return sequential_sum(a, self.dtype) / np.maximum(self.count, 1)
 
 
-@backward_fault("accuracy.gradient", RMS, dtypes=HALF, lacks=EXTRAS)
+@backward_fault("accuracy.gradient", RMS, dtypes=HALF)
 class HalfSumsInDweight(Norm):
     """dweight is accumulated row by row in the weight's 16 bits."""
 
@@ -49,7 +49,7 @@ class HalfMean(Norm):
         return rounded(super().mean(x), self.dtype)
 
 
-@backward_fault("accuracy.gradient", GROUP, dtypes=HALF, lacks=MASKS)
+@backward_fault("accuracy.gradient", GROUP, dtypes=HALF)
 class HalfMeanSavedForBackward(HalfMean):
     """The mean is saved for the backward pass in 16 bits."""
 
@@ -84,7 +84,7 @@ class RoughRsqrt(Norm):
         return root.astype(self.acc)
 
 
-@fault("accuracy.bound", RMS, dtypes=F32, lacks=EXTRAS)
+@fault("accuracy.bound", RMS, dtypes=F32)
 class NearlyGoodRsqrt(RoughRsqrt):
     """The float32 reciprocal square root stops after two Newton steps, good to 5e-6."""
 
@@ -109,7 +109,7 @@ class RoundsTowardsZero(Truncates):
     """y is converted to float16 with rounding towards zero."""
 
 
-@fault("accuracy.rounding", GROUP, dtypes=F16, lacks=MASKS)
+@fault("accuracy.rounding", GROUP, dtypes=F16)
 class RoundsThroughBfloat16(Norm):
     """float16 results pass through a bfloat16 buffer."""
 
@@ -130,7 +130,7 @@ class Float64BackwardInFloat32(Float64InFloat32):
     """The float64 backward pass is computed in float32."""
 
 
-@fault("accuracy.bound", RMS, dtypes=F64)
+@fault("accuracy.bound", BATCH, dtypes=F64)
 class Float32RootInFloat64(Norm):
     """The float64 kernel calls the float32 reciprocal square root."""
 

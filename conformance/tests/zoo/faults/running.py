@@ -6,7 +6,7 @@ import numpy as np
 
 from zoo import conventions
 from zoo.call import BATCH
-from zoo.kernel import EXTRAS, MASKS, fault
+from zoo.kernel import EXTRAS, fault
 from zoo.norm import Norm
 
 
@@ -32,7 +32,7 @@ class UndeclaredBiasedRunningVar(conventions.BiasedRunningVar):
     """The running variance is biased, and that is not declared."""
 
 
-@fault("running.variance", BATCH, lacks=MASKS)
+@fault("running.variance", BATCH)
 class EpsInRunningVar(Norm):
     """The batch variance is recovered from 1/s, with ε still in it."""
 
@@ -40,7 +40,7 @@ class EpsInRunningVar(Norm):
         return super().tracked_variance(var + self.eps())
 
 
-@fault("running.variance", BATCH, lacks=EXTRAS)
+@fault("running.variance", BATCH)
 class CorrectionCountsExamples(Norm):
     """The factor n/(n − 1) takes the batch size for n, leaving out the spatial axes."""
 

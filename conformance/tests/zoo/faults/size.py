@@ -39,7 +39,7 @@ class TunedWidthLosesBlock(TailSkipped):
     block = 512
 
 
-@fault("size.widths", LAYER, when=lambda c: c.width > 32, lacks=MASKS)
+@fault("size.widths", LAYER, when=lambda c: c.width > 32)
 class TailSkippedInMean(Norm):
     """Past width 32, the mean alone leaves out what follows the last whole vector of 4."""
 
