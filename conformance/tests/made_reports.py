@@ -13,6 +13,9 @@ def result(status="pass", clause="eps.value", op="layer_norm", dtype="float32", 
     return Result(clause, op, dtype, clauses()[clause].level, status, **fields)
 
 
+HIDDEN = result("not applicable", note="hidden by a failure of formula.definition")
+
+
 def backend(name="kernel", **fields):
     usual = {"arrays": "numpy", "device": "cpu", "versions": {"kernel": "1.2"}, "conventions": {}}
     return Backend(name=name, target="kernel.py", **usual | fields)

@@ -1,6 +1,6 @@
 import pytest
 
-from made_reports import backend, command, report, result, saved
+from made_reports import HIDDEN, backend, command, report, result, saved
 from normspec.reports.report import Settings
 from normspec_adapters.errors import SetupError
 
@@ -16,8 +16,8 @@ def diff(tmp_path):
 
 
 def with_status(status, **fields):
-    changing = {"not run": [], "partial": [result(declined=2)]}.get(status, [result(status)])
-    return report(STEADY, *changing, **fields)
+    changing = {"not run": [], "partial": [result(declined=2)], "hidden": [HIDDEN]}
+    return report(STEADY, *changing.get(status, [result(status)]), **fields)
 
 
 @pytest.mark.parametrize(
@@ -33,6 +33,7 @@ def with_status(status, **fields):
         ("fail", "pass", "Mended"),
         ("error", "partial", "Mended"),
         ("fail", "unsupported", "Changed otherwise"),
+        ("hidden", "fail", "Changed otherwise"),
         ("fail", "error", "Changed otherwise"),
         ("partial", "pass", "Changed otherwise"),
         ("unsupported", "pass", "Changed otherwise"),

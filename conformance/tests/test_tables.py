@@ -9,7 +9,7 @@ from bs4 import BeautifulSoup
 from docutils.core import publish_parts
 from markdown_it import MarkdownIt
 
-from made_reports import backend, command, report, result, saved
+from made_reports import HIDDEN, backend, command, report, result, saved
 from normspec.reports.report import Settings
 from normspec.tables.badge import as_svg
 from normspec.tables.kinds import KINDS
@@ -71,6 +71,10 @@ def test_the_key_explains_the_marks_in_use():
     assert "◐ partial" in key
     assert "△ SHOULD unmet" in key
     assert "✗" not in key
+
+
+def test_a_result_hidden_by_another_failure_leaves_no_full_pass():
+    assert cell(report(result(dtype="float16"), HIDDEN)) == "partial"
 
 
 def test_an_expected_failure_is_a_failure():

@@ -108,17 +108,15 @@ def merge(
     strict: Annotated[bool, Option("--strict", help="Count SHOULD failures too.")] = False,
 ) -> None:
     """Join the reports of --shard I/N runs, and exit as the whole run would."""
-    import rich
-
+    from normspec.cli.run import exit_status, publish
     from normspec.reports.merge import merge_reports
     from normspec.reports.storage import save_reports
 
     merged = merge_reports(_load(reports, json))
     save_reports(merged, json)
-    for report in merged:
-        rich.print(report)
-    statuses = {report.exit_status(strict=strict) for report in merged}
-    raise typer.Exit(1 if 1 in statuses else max(statuses))
+    for count in range(len(merged)):
+        publish(merged[: count + 1], None)
+    raise typer.Exit(exit_status(merged, strict))
 
 
 def _load(paths: list[Path], output: Path | None = None) -> list["Report"]:

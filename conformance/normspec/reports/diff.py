@@ -47,6 +47,11 @@ def common_spec_version(reports: Iterable[Report]) -> str:
     return next(iter(names))
 
 
+def hidden(result: Result) -> bool:
+    """Whether another clause's failure kept this one from being judged."""
+    return result.status == "not applicable" and result.note.startswith("hidden by")
+
+
 def compare(old: Sequence[Report], new: Sequence[Report]) -> list[Comparison]:
     """Compare backends of the same name, or the only one on each side whatever its name."""
     common_spec_version([*old, *new])
@@ -132,6 +137,8 @@ def _compare(old: Report, new: Report) -> Comparison:
     def word(result: Result | None) -> str:
         if result is None:
             return "not run"
+        if hidden(result):
+            return "hidden"
         partial = same_cases and result.status == "pass" and result.declined
         return "partial" if partial else result.status
 
@@ -161,6 +168,8 @@ def _kind(was: str, now: str, old: Report, new: Report) -> str:
         return UNCOMPARED
     if reprofiled and "not applicable" in (was, now):  # Some cases belong to one profile.
         return UNCOMPARED
+    if was == "hidden":
+        return CHANGED
     if was in failed:
         return MENDED if now in passed else CHANGED
     return REGRESSED if now in failed or (was in passed and now != "pass") else CHANGED

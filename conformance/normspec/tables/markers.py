@@ -74,8 +74,8 @@ def _regions(path: Path, lines: list[str], format: str) -> list[tuple[int, int, 
         )
     if not regions:
         raise SetupError(
-            f"{path} has no marked table. Where it should go, put these two lines, unindented:\n"
-            f"{opening}\n{closing}"
+            f"{path} has no marked table. Where it should go, put these two lines, unindented: "
+            f"`{opening}` and `{closing}`."
         )
     return regions
 

@@ -14,20 +14,22 @@ _RST = re.compile(r"[\\`*|@]|_(?![^\W_])|:(?! )")
 _RST_PARAGRAPH = re.compile(r"[^\W_][\w/]*( |$)|[✓◐△✗–†]")
 
 
+def markdown_text(text: str) -> str:
+    """Text that stays text inside a line of Markdown."""
+    return _MARKDOWN.sub(r"\\\g<0>", escape(text, quote=False))
+
+
 def markdown(table: Table) -> str:
     """A GitHub-flavoured pipe table."""
 
-    def plain(text: str) -> str:
-        return _MARKDOWN.sub(r"\\\g<0>", escape(text, quote=False))
-
     def cell(entry: Entry) -> str:
-        detail = f"<br><sub>{plain(entry.detail)}</sub>" if entry.detail else ""
-        return plain(table.shown(entry)) + detail
+        detail = f"<br><sub>{markdown_text(entry.detail)}</sub>" if entry.detail else ""
+        return markdown_text(table.shown(entry)) + detail
 
     head, *rows = ([cell(entry) for entry in row] for row in (table.head, *table.rows))
     rule = ["---", *[":-:"] * (len(head) - 1)]
     grid = "\n".join(f"| {' | '.join(row)} |" for row in (head, rule, *rows))
-    return "\n\n".join([grid, *map(plain, table.footnotes)]) + "\n"
+    return "\n\n".join([grid, *map(markdown_text, table.footnotes)]) + "\n"
 
 
 def rst(table: Table) -> str:

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
+from normspec.reports.diff import hidden
 from normspec.reports.report import Result
 from normspec.tables.model import Entry
 
 # Each verdict's mark, and what it means.
 VERDICTS = {
     "pass": ("✓", ""),
-    "partial": ("◐", "what ran passed, but some is unsupported or was not run"),
+    "partial": ("◐", "what ran passed, but some is unsupported or was not judged"),
     "SHOULD unmet": ("△", "no MUST failed"),
     "fail": ("✗", "a MUST failed"),
     "error": ("err", "raised or crashed on a MUST"),
@@ -25,7 +26,9 @@ def verdict(results: Sequence[Result], *, whole: bool = True) -> Entry:
     """
     statuses = {result.status for result in results}
     musts = {result.status for result in results if result.level == "MUST"}
-    partial = not whole or "unsupported" in statuses or any(r.declined for r in results)
+    partial = (
+        not whole or "unsupported" in statuses or any(r.declined or hidden(r) for r in results)
+    )
     if "fail" in musts:
         return _entry("fail")
     if "error" in musts:
