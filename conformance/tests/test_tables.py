@@ -166,8 +166,8 @@ AWKWARD = [
 def test_text_stays_text(text, format):
     run = report(result(), backend=backend(text, versions={}, device=text, note=text))
     page = as_page(FORMATS[format](KINDS["overview"]([Run.of(run)])), format)
-    assert grid(run, format=format)[1][0] == f"{text} † {text}, standard"
-    assert f"† {text}: {text}." in page.get_text()
+    assert grid(run, format=format)[1][0] == f"{text} {text}, standard"
+    assert f"Notes. {text}: {text}." in page.get_text()
     assert not page.select("a, img, script, em, strong, s, code, cite, li")
 
 

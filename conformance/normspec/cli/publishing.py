@@ -9,7 +9,7 @@ from typer import Argument, Option
 if TYPE_CHECKING:
     from normspec.reports.report import Report
 
-Reports = Annotated[list[Path], Argument(metavar="REPORT...", help="Files that --json wrote.")]
+Reports = Annotated[list[Path], Argument(metavar="REPORT", help="Files that --json wrote.")]
 Output = Annotated[Path | None, Option(metavar="FILE", help="Write here, not to standard output.")]
 
 

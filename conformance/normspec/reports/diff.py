@@ -1,7 +1,7 @@
 """What changed between two runs."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import asdict
@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 from normspec.reports.report import Cell, Report, Result
 from normspec.text import printable
 from normspec_adapters.errors import SetupError
+from normspec_adapters.operators import DTYPES, OPS
 
 REGRESSED, MENDED, CHANGED, UNCOMPARED = "Regressed", "Mended", "Changed otherwise", "Not compared"
 
@@ -98,14 +99,18 @@ def describe(comparison: Comparison) -> Iterator[str]:
 
 
 def where(cells: Iterable[Cell]) -> str:
-    """Such as "layer_norm, rms_norm in float16; batch_norm in float16, bfloat16"."""
+    """Such as "layer_norm, rms_norm in float16; batch_norm in every dtype"."""
     dtypes: dict[str, dict[str, None]] = {}
     for cell in cells:
         dtypes.setdefault(cell.op, {})[cell.dtype] = None
     ops: dict[str, list[str]] = {}
     for op, its in dtypes.items():
-        ops.setdefault(", ".join(its), []).append(op)
-    return "; ".join(f"{', '.join(alike)} in {its}" for its, alike in ops.items())
+        ops.setdefault(_listed(its, DTYPES, "every dtype"), []).append(op)
+    return "; ".join(f"{_listed(o, OPS, 'every operator')} in {its}" for its, o in ops.items())
+
+
+def _listed(names: Collection[str], known: Collection[str], every: str) -> str:
+    return every if set(names) == set(known) else ", ".join(names)
 
 
 def _by_name(reports: Sequence[Report]) -> dict[str, Report]:

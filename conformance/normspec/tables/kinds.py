@@ -35,7 +35,7 @@ def overview(runs: Sequence[Run]) -> Table:
     def cell(run: Run, area: str) -> Entry:
         entry = run.verdict(areas[area], area)
         if count := broken_musts(run.results(areas[area])):
-            return entry._replace(text=f"{entry.text} {count}", mark=f"{entry.mark}{count}")
+            return entry._replace(text=f"{entry.text} {count}", mark=f"{entry.mark} {count}")
         return entry
 
     rows = [[run.heading, *(cell(run, area) for area in areas)] for run in runs]

@@ -29,12 +29,11 @@ class Table(NamedTuple):
 
     def shown(self, entry: Entry) -> str:
         """The first line of an entry."""
-        text = entry.mark if self.marks and entry.mark else entry.text
-        return f"{text} †" if entry.note else text
+        return entry.mark if self.marks and entry.mark else entry.text
 
     @property
     def footnotes(self) -> list[str]:
         """The legend and the headings' notes, a paragraph each."""
         headings = [*self.head, *(row[0] for row in self.rows)]
-        notes = " ".join(f"† {e.text}: {e.note.rstrip('.')}." for e in headings if e.note)
-        return [paragraph for paragraph in (self.legend, notes) if paragraph]
+        notes = " ".join(f"{e.text}: {e.note.rstrip('.')}." for e in headings if e.note)
+        return [*filter(None, (self.legend, notes and f"Notes. {notes}"))]

@@ -11,7 +11,7 @@ from normspec.tables.model import Entry, Table
 # An underscore inside a word is plain text. The last three would become links, mentions or emoji.
 _MARKDOWN = re.compile(r"[\\`*\[\]{}|~$]|(?<![^\W_])_|_(?![^\W_])|@|:(?=//|\w+:)|(?<=www)\.")
 _RST = re.compile(r"[\\`*|@]|_(?![^\W_])|:(?! )")
-_RST_PARAGRAPH = re.compile(r"[^\W_][\w/]*( |$)|[✓◐△✗–†]")
+_RST_PARAGRAPH = re.compile(r"[^\W_][\w/]*( |$)|[✓◐△✗–]")
 
 
 def markdown_text(text: str) -> str:

@@ -26,7 +26,7 @@ class Run(NamedTuple):
         """The name, with the version, device and profile, and whatever was left out."""
         name = printable(self.name, 80)
         if (report := self.report) is None:
-            return Entry(name, detail="not run", style="not-run")
+            return Entry(name, style="not-run")
         backend = report.backend
         facts = [_version(backend), backend.device, report.settings.profile, *limits(report)]
         filters = [*report.settings.ops, *report.settings.dtypes, *report.settings.clauses]

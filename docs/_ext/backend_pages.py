@@ -1,0 +1,117 @@
+"""A page for each backend: its run, and each clause that it fails, with the counterexample."""
+
+from html import escape
+
+from findings_page import findings
+from markup import clause_address, raw
+from recorded import runs
+from result_tables import framed
+
+from normspec.clauses.spec import AREAS, clauses
+from normspec.reports.diff import where
+from normspec.reports.replay import replay_command
+from normspec.reports.report import Report, Result
+from normspec.tables.model import Entry, Table
+from normspec.tables.render import markdown_text
+from normspec.tables.runs import Run, limits
+from normspec.tables.verdicts import legend, verdict
+from normspec.text import printable
+from normspec_adapters.operators import DTYPES, OPS
+
+
+def toctree() -> str:
+    names = (run.page.removesuffix(".html") for run in runs() if run.page)
+    return "```{toctree}\n:hidden:\n\n" + "\n".join(names) + "\n```\n"
+
+
+def page(run: Run, report: Report) -> str:
+    parts = [f"# {markdown_text(printable(run.name))}", raw(_facts(report)), _by_operator(report)]
+    shown: dict[int, str] = {}
+    for area in AREAS:
+        failed = [result for result in report.results if result.failed and result.area == area]
+        if failed:
+            ids = dict.fromkeys(result.clause for result in failed)
+            cards = (_card(report, [r for r in failed if r.clause == id], shown) for id in ids)
+            parts += [f"## {area}", raw("".join(cards))]
+    reasons = dict.fromkeys(r.note for r in report.results if r.status == "unsupported" and r.note)
+    if reasons:
+        parts += ["## What is unsupported", *(f"- {markdown_text(printable(r))}" for r in reasons)]
+    return "\n\n".join(parts) + "\n"
+
+
+def _facts(report: Report) -> str:
+    backend, settings = report.backend, report.settings
+    cases = sum(result.cases for result in report.results)
+    run = [f"{settings.profile} profile", f"seed {settings.seed}", *limits(report)]
+    facts = {
+        "Note": backend.note,
+        "Versions": ", ".join(f"{name} {version}" for name, version in backend.versions.items()),
+        "Device": backend.device,
+        "Run": f"normspec {report.suite_version}, {', '.join(run)}; {cases:,} cases judged",
+    }
+    command = f"normspec run {backend.target} --profile {settings.profile} --seed {settings.seed}"
+    rows = "".join(f"<dt>{name}</dt><dd>{_text(fact)}</dd>" for name, fact in facts.items() if fact)
+    return f'<dl class="facts">{rows}<dt>Command</dt><dd><code>{_text(command)}</code></dd></dl>'
+
+
+def _by_operator(report: Report) -> str:
+    def cell(op: str, dtype: str) -> Entry:
+        results = [result for result in report.results if (result.op, result.dtype) == (op, dtype)]
+        entry = verdict(results, whole=report.complete and not report.settings.clauses)
+        gravest = min((r for r in results if r.failed), key=lambda r: r.level, default=None)
+        return entry._replace(link=f"#{gravest.clause}") if gravest else entry
+
+    rows = [[Entry(op), *(cell(op, dtype) for dtype in DTYPES)] for op in OPS]
+    head = [*map(Entry, ("operator", *DTYPES))]
+    return framed(Table(head, rows, legend(rows, marks=False)), "by-operator")
+
+
+def _card(report: Report, failed: list[Result], shown: dict[int, str]) -> str:
+    """One failing clause. A counterexample that several share is shown under the first."""
+    clause = clauses()[failed[0].clause]
+    level = clause.level.lower()
+    parts = [
+        f'<p class="clause-head"><span class="level {level}">{clause.level}</span> '
+        f"<strong>{escape(clause.title)}</strong> "
+        f'<a class="permalink" href="../{clause_address(clause.id)}">{clause.id}</a></p>',
+        f"<p>Not met by {_text(where(result.cell for result in failed))}.</p>",
+    ]
+    fresh = 0
+    for index, failure in enumerate(report.failures):
+        if all(cell.clause != clause.id for cell in failure.cells):
+            continue
+        if index in shown:
+            link = f'<a href="#counterexample-{index + 1}">under {shown[index]}</a>'
+            parts.append(f"<p>The counterexample {link} accounts for this too.</p>")
+        else:
+            parts.append(_counterexample(index, report, opened=not fresh))
+            shown[index], fresh = clause.id, fresh + 1
+    parts += [
+        f'<p>Confirmed without normspec: <a href="../findings.html#{finding.anchor}">'
+        f"{escape(finding.title)}</a></p>"
+        for finding in findings()
+        if any(finding.explains(report.backend.target, result.cell) for result in failed)
+    ]
+    return f'<div class="clause {level}" id="{clause.id}">{"".join(parts)}</div>'
+
+
+def _counterexample(index: int, report: Report, *, opened: bool) -> str:
+    failure = report.failures[index]
+    case = failure.case
+    values = failure.inputs | {"got": failure.got, "wanted": failure.want}
+    rows = "".join(
+        f"<dt>{_text(name)}</dt><dd><code>{_text(value)}</code></dd>"
+        for name, value in values.items()
+        if value
+    )
+    cause = f"<p>Likely cause: {_text(failure.cause.text)}</p>" if failure.cause else ""
+    return (
+        f'<details id="counterexample-{index + 1}"{" open" * opened}><summary>'
+        f"<code>{_text(case.function)}</code> in {_text(case.dtype)}, shape {case.shape}</summary>"
+        f'<p>{_text(failure.message)}</p><dl class="facts">{rows}</dl>{cause}'
+        f"<pre>{escape(replay_command(failure, report.backend))}</pre></details>"
+    )
+
+
+def _text(text: str) -> str:
+    return escape(printable(text))

@@ -1,0 +1,60 @@
+"""The `clause` directive. A clause's id is its anchor, and a link to it from any page."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from docutils import nodes
+from docutils.parsers.rst import directives
+from sphinx import addnodes
+from sphinx.application import Sphinx
+from sphinx.util.docutils import SphinxDirective
+
+from normspec.clauses.spec import clauses
+
+
+class ClauseDirective(SphinxDirective):
+    required_arguments = 1
+    has_content = True
+    option_spec: ClassVar[dict[str, Callable[[str], Any]]] = {
+        "level": directives.unchanged_required,
+        "title": directives.unchanged_required,
+    }
+
+    def run(self) -> list[nodes.Node]:
+        (id,) = self.arguments
+        if id not in clauses():
+            raise self.error(f"The suite cannot read the clause {id}: check its form.")
+        level = self.options["level"]
+        title, _ = self.parse_inline(self.options["title"])
+        head = nodes.paragraph(classes=["clause-head"])
+        head += [
+            nodes.inline(text=level, classes=["level", level.lower()]),
+            nodes.Text(" "),
+            nodes.strong("", "", *title),
+            nodes.Text(" "),
+            nodes.reference(
+                text=id, refid=id, classes=["permalink"], reftitle="Link to this clause"
+            ),
+        ]
+        labels = self.env.domains.standard_domain
+        labels.note_hyperlink_target(id, self.env.docname, id, title=id)
+        body = self.parse_content_to_nodes()
+        return [nodes.container("", head, *body, ids=[id], classes=["clause", level.lower()])]
+
+
+def link_mentions(app: Sphinx, doctree: nodes.document) -> None:
+    """Make a link of every clause id that is written as code."""
+    for code in list(doctree.findall(nodes.literal)):
+        linked = isinstance(code.parent, nodes.reference | nodes.inline | nodes.title)
+        if code.astext() in clauses() and not linked:
+            link = addnodes.pending_xref(
+                "", code.deepcopy(), refdomain=None, reftype="myst", reftarget=code.astext()
+            )
+            link.update_all_atts({"refexplicit": True, "refdoc": app.env.docname})
+            link[0] = nodes.inline("", "", link[0])
+            code.replace_self(link)
+
+
+def setup(app: Sphinx) -> None:
+    app.add_directive("clause", ClauseDirective)
+    app.connect("doctree-read", link_mentions)

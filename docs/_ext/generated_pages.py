@@ -1,0 +1,72 @@
+"""What the build adds to docs/: the spec, a page for each backend, and each ``{{ part }}``."""
+
+import re
+import shutil
+from collections.abc import Callable
+from functools import cache, partial
+
+import backend_pages
+import error_picture
+import findings_page
+import groups_picture
+import result_tables
+import single_page
+from markup import raw
+from recorded import runs
+from sphinx.application import Sphinx
+from sphinx.config import Config
+
+from normspec.clauses.spec import spec_folder
+from normspec.tables.kinds import accuracy, conventions, overview
+
+PARTS: dict[str, Callable[[], str]] = {
+    "overview": partial(result_tables.show, overview),
+    "accuracy": partial(result_tables.show, accuracy),
+    "conventions": partial(result_tables.show, conventions),
+    "clauses": partial(result_tables.show, result_tables.linked_clauses),
+    "features": partial(result_tables.show, result_tables.features),
+    "operators": partial(result_tables.show, result_tables.operators),
+    "backends": backend_pages.toctree,
+    "findings": findings_page.sections,
+    "error-picture": lambda: raw(error_picture.figure()),
+    "groups-picture": lambda: raw(groups_picture.figure()),
+    "single-page": lambda: f'<a href="{single_page.NAME}">one self-contained page</a>',
+}
+_PART = re.compile(r"\{\{ (" + "|".join(PARTS) + r") \}\}")
+
+
+@cache
+def pages() -> dict[str, str]:
+    """The text of each page that has no source in docs/."""
+    spec = {f"spec/{path.stem}": path.read_text("utf-8") for path in spec_folder().glob("*.md")}
+    spec["spec/operators"] = spec["spec/operators"].replace(
+        "\n## ", "\n{{ groups-picture }}\n\n## ", 1
+    )
+    return spec | {
+        run.page.removesuffix(".html"): backend_pages.page(run, run.report)
+        for run in runs()
+        if run.report is not None
+    }
+
+
+def write_stubs(app: Sphinx, config: Config) -> None:
+    """Sphinx finds pages only by their files, so give each an empty one that git ignores."""
+    for folder in (app.srcdir / "spec", app.srcdir / "backends"):
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        (folder / ".gitignore").write_text("*\n")
+    for name in pages():
+        (app.srcdir / f"{name}.md").touch()
+
+
+def fill_in(app: Sphinx, name: str, source: list[str]) -> None:
+    text, parts = _PART.subn(lambda part: PARTS[part[1]](), pages().get(name, source[0]))
+    if parts:
+        app.env.note_reread()
+    # A link to the spec's own files works in the repository too.
+    source[0] = text.replace("](../spec/", "](spec/")
+
+
+def setup(app: Sphinx) -> None:
+    app.connect("config-inited", write_stubs)
+    app.connect("source-read", fill_in)

@@ -1,0 +1,28 @@
+"""Maths as MathML, which browsers draw with no script and no network."""
+
+import re
+
+from docutils import nodes
+from docutils.utils.math.latex2mathml import tex2mathml
+from sphinx.application import Sphinx
+from sphinx.writers.html5 import HTML5Translator
+
+
+def convert(node: nodes.Element, *, as_block: bool) -> str:
+    # Browsers space these as operators, where TeX sets them close: |x| and 1/s.
+    close = r'<mo stretchy="false" lspace="0" rspace="0">\1</mo>'
+    return re.sub(r"<mo[^>]*>([|/])</mo>", close, tex2mathml(node.astext().strip(), as_block))
+
+
+def inline(writer: HTML5Translator, node: nodes.math) -> None:
+    writer.body.append(convert(node, as_block=False))
+    raise nodes.SkipNode
+
+
+def block(writer: HTML5Translator, node: nodes.math_block) -> None:
+    writer.body.append(f'<div class="math">{convert(node, as_block=True)}</div>')
+    raise nodes.SkipNode
+
+
+def setup(app: Sphinx) -> None:
+    app.add_html_math_renderer("mathml", (inline, None), (block, None))

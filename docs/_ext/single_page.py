@@ -1,0 +1,46 @@
+"""The spec as one HTML file that needs no other, joined from its built chapters."""
+
+from pathlib import Path
+
+from bs4 import BeautifulSoup, Tag
+from sphinx.application import Sphinx
+
+from normspec.clauses.spec import clauses, spec_version
+
+NAME = "normspec-spec.html"
+STYLES = ("single-page.css", "clauses.css", "pictures.css")
+
+
+def write(app: Sphinx, error: Exception | None) -> None:
+    if error or app.builder.name != "html":
+        return
+    names = ["spec/index", *app.env.toctree_includes["spec/index"]]
+    body = "".join(_chapter(app.outdir / f"{name}.html").decode_contents() for name in names)
+    style = "".join((app.srcdir / "_static" / name).read_text("utf-8") for name in STYLES)
+    (app.outdir / NAME).write_text(
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f"<title>normspec {spec_version()}</title><style>{style}</style></head>"
+        f"<body><article>{body}</article></body></html>\n",
+        "utf-8",
+    )
+
+
+def _chapter(path: Path) -> Tag:
+    """A built chapter's content, with its ids made unique and its links kept inside the page."""
+    (article,) = BeautifulSoup(path.read_text("utf-8"), "html.parser").select("article")
+    for element in article.select("[id]"):
+        element["id"] = _anchor(path.stem, str(element["id"]))
+    for link in article.select("a[href]:not([href*='://'])"):
+        page, _, fragment = str(link["href"]).partition("#")
+        link["href"] = "#" + _anchor(Path(page or path).stem, fragment)
+    article.insert(0, Tag(name="span", attrs={"id": _anchor(path.stem, "")}))
+    return article
+
+
+def _anchor(chapter: str, fragment: str) -> str:
+    return fragment if fragment in clauses() else f"{chapter}-{fragment}".rstrip("-")
+
+
+def setup(app: Sphinx) -> None:
+    app.connect("build-finished", write)

@@ -1,0 +1,74 @@
+"""Record the reports that the site and the README's table are generated from.
+
+python docs/record.py [TARGET ...] [--gpu] [OPTIONS OF normspec run]
+python docs/record.py --check
+"""
+
+import subprocess
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from itertools import takewhile
+from multiprocessing import get_context
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+
+from normspec.files import write_atomically
+from normspec.reports.storage import load_reports, save_reports
+
+sys.path.insert(0, str(Path(__file__).parent / "_ext"))
+
+import error_curve
+from recorded import CPU_TARGETS, DOCS, GPU_TARGETS, curve_path, report_path, report_paths
+
+
+def normspec(*arguments: str | Path) -> int:
+    return subprocess.call([sys.executable, "-m", "normspec", *arguments])
+
+
+def record(target: str, options: list[str]) -> bool:
+    """Replace a target's files, unless its run could not be made or was cut short."""
+    with TemporaryDirectory() as folder:
+        draft = Path(folder, "report.json")
+        normspec("run", target, "--json", draft, *options)
+        if not draft.exists():
+            return False
+        (report,) = load_reports(draft)
+    if not report.complete:
+        return False
+    # In a process of its own, so that no framework's settings reach another.
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        curve = pool.submit(error_curve.measure, target).result()
+    path = curve_path(target)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    save_reports([report], report_path(target))
+    if curve is None:
+        path.unlink(missing_ok=True)
+    else:
+        write_atomically(path, msgspec.json.encode(curve) + b"\n")
+    return True
+
+
+def refresh_readme(*options: str) -> int:
+    return normspec("table", *report_paths(), "--update", DOCS.parent / "README.md", *options)
+
+
+def main(arguments: list[str]) -> int:
+    if "--help" in arguments:
+        print(__doc__)
+        return 0
+    if "--check" in arguments:
+        return refresh_readme("--check")
+    rest = [argument for argument in arguments if argument != "--gpu"]
+    named = list(takewhile(lambda argument: not argument.startswith("-"), rest))
+    targets = [*named, *GPU_TARGETS] if "--gpu" in arguments else named or CPU_TARGETS
+    missed = [target for target in targets if not record(target, rest[len(named) :])]
+    status = refresh_readme()
+    if missed:
+        print(f"Not recorded: {', '.join(missed)}", file=sys.stderr)
+    return 2 if missed else status
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

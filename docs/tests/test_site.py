@@ -1,0 +1,124 @@
+import shutil
+import subprocess
+import sys
+from functools import cache
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import pytest
+from bs4 import BeautifulSoup
+
+from normspec.clauses.spec import clauses, spec_version
+from normspec.reports.storage import load_reports
+
+DOCS = Path(__file__).parents[1]
+SINGLE_PAGE = "normspec-spec.html"
+
+
+def python(*arguments):
+    return subprocess.run([sys.executable, *arguments], capture_output=True, encoding="utf-8")
+
+
+@cache
+def page(path):
+    return BeautifulSoup(path.read_text("utf-8"), "html.parser")
+
+
+@cache
+def ids(path):
+    return [element["id"] for element in page(path).select("[id]")]
+
+
+def follow(path, address):
+    link = urlsplit(address)
+    return (path.parent / link.path).resolve() if link.path else path, link.fragment
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    out = tmp_path_factory.mktemp("site").resolve()
+    done = python("-m", "sphinx", "-W", "-q", DOCS, out)
+    assert done.returncode == 0, done.stderr
+    return out
+
+
+def test_every_link_leads_somewhere(site):
+    for path in site.rglob("*.html"):
+        for link in page(path).select("article a[href]:not([href*='://'])"):
+            target, fragment = follow(path, link["href"])
+            assert target.is_file(), (path, link)
+            assert not fragment or fragment in ids(target), (path, link)
+
+
+def test_nothing_is_fetched_from_the_network(site):
+    for path in site.rglob("*.html"):
+        assert not page(path).select("[src*='//'], link[href*='//']"), path
+
+
+def test_each_clause_has_its_id_as_anchor_and_permalink(site):
+    for paths in ([*site.glob("spec/*.html")], [site / SINGLE_PAGE]):
+        boxes = [box for path in paths for box in page(path).select(".clause")]
+        assert sorted(box["id"] for box in boxes) == sorted(clauses())
+        for box in boxes:
+            assert box.select_one(".permalink")["href"] == f"#{box['id']}"
+            assert box.select_one(".level").text == clauses()[box["id"]].level
+
+
+def test_the_single_page_stands_alone(site):
+    path = site / SINGLE_PAGE
+    assert f"Version {spec_version()}" in page(path).text
+    assert page(path).select("math mfrac")
+    assert page(path).select("svg .member")
+    assert not page(path).select("script, link, [src], a:not([href^='#'], [href*='://'])")
+    assert len(ids(path)) == len(set(ids(path)))
+
+
+def test_the_picture_shades_the_right_faces(site):
+    # For (N, C, L) = (4, 6, 5), by hand: a group's cells on the faces N = 0, C = 0 and L = 0.
+    faces = [(6, 1, 6), (30, 5, 6), (5, 20, 4), (15, 5, 3), (5, 5, 1)]
+    shaded = [
+        tuple(len(panel.select(f".{face}.member")) for face in ("left", "right", "top"))
+        for panel in page(site / "spec/operators.html").select(".groups svg")
+    ]
+    assert shaded == faces
+
+
+def test_each_failing_cell_leads_to_its_clause_and_counterexample(site):
+    path = site / "results.html"
+    cells = page(path).select(".linked-clauses td:is(.fail, .error, .should-unmet)")
+    reports = [report for file in DOCS.glob("results/*.json") for report in load_reports(file)]
+    failing = sum(len({r.clause for r in report.results if r.failed}) for report in reports)
+    assert len(cells) == failing > 0
+    for cell in cells:
+        target, clause = follow(path, cell.a["href"])
+        assert clause == cell.parent.th.a.text
+        card = page(target).find(id=clause)
+        assert card.select_one(".permalink")["href"].endswith(f".html#{clause}")
+        assert card.select("details dd, a[href^='#counterexample']"), cell
+
+
+def test_a_gpu_target_has_results_only_from_a_gpu(site):
+    rows = {row.th.find(string=True): row for row in page(site / "index.html").select("tbody tr")}
+    for target in ("cupy", "torch:cuda", "jax:cuda", "flax:cuda"):
+        file = DOCS / "results" / f"{target.replace(':', '-')}.json"
+        if file.exists():
+            assert load_reports(file)[0].backend.device != "cpu"
+        else:
+            assert {cell.text for cell in rows[target].select("td")} == {"not run"}
+
+
+def test_the_table_in_the_readme_is_fresh():
+    done = python(DOCS / "record.py", "--check")
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_recording_keeps_what_was_run_and_names_what_was_not(tmp_path):
+    shutil.copytree(DOCS / "_ext", tmp_path / "docs/_ext")
+    script, readme = shutil.copy(DOCS / "record.py", tmp_path / "docs"), tmp_path / "README.md"
+    readme.write_text("<!-- normspec-table -->\n<!-- /normspec-table -->\n")
+    done = python(script, "numpy", "absent.py", "--clause", "eps.value", "--dtype", "float32")
+    assert done.returncode == 2
+    assert "Not recorded: absent.py" in done.stderr
+    assert "| numpy<br>" in readme.read_text("utf-8")
+    recorded = sorted(path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*.json"))
+    assert recorded == ["docs/results/curves/numpy.json", "docs/results/numpy.json"]
