@@ -39,17 +39,20 @@ def load_target(
     name = None
     if isinstance(target, str | Path):
         name = str(target)
-        try:
-            target = _import(name)
-        except SetupError:
-            raise
-        except (Exception, SystemExit) as error:
-            raise SetupError(
-                f"{name} cannot be imported: {type(error).__name__}: {error}"
-            ) from error
+        target = import_target(name)
     adapter = _as_adapter(target, name)
     declared = adapter.declared.declare(conventions or {})
     return replace(adapter, arrays=arrays or adapter.arrays, conventions=declared.as_dict())
+
+
+def import_target(name: str) -> Any:
+    """The module or object that a target's name stands for."""
+    try:
+        return _import(name)
+    except SetupError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise SetupError(f"{name} cannot be imported: {type(error).__name__}: {error}") from error
 
 
 def _import(target: str) -> object:
