@@ -88,7 +88,7 @@ def _card(report: Report, failed: list[Result], shown: dict[int, str]) -> str:
             shown[index], fresh = clause.id, fresh + 1
     parts += [
         f'<p>Confirmed without normspec: <a href="../findings.html#{finding.anchor}">'
-        f"{escape(finding.title)}</a></p>"
+        f"{escape(finding.title.replace('`', ''))}</a></p>"
         for finding in findings()
         if any(finding.explains(report.backend.target, result.cell) for result in failed)
     ]

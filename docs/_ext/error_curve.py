@@ -33,7 +33,7 @@ def _point(adapter: Adapter, offset: float) -> Point:
         "layer_norm", "float32", shape, weight=kind, bias=kind, data="offset", offset=offset
     )
     call = fill(case)
-    outcome = invoke(adapter, call)
+    outcome = invoke(adapter, call, adapter.declared)
     if "y" not in outcome.outputs:
         raise RuntimeError(f"{adapter.name}: {outcome.problems[0].message}")
     exact = {name: values.astype(np.float64) for name, values in call.arrays.items()}

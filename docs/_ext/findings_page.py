@@ -7,6 +7,7 @@ from functools import cache
 import msgspec
 from recorded import DOCS, runs, slug
 
+from normspec.clauses.spec import clauses
 from normspec.reports.report import Cell
 
 FOLDER = DOCS / "findings"
@@ -43,6 +44,11 @@ class Finding(msgspec.Struct):
     def anchor(self) -> str:
         return slug(self.script).replace("_", "-").lower()
 
+    @property
+    def level(self) -> str:
+        """MUST if it breaks any MUST clause."""
+        return min(clauses()[cover.clause].level for cover in self.covers)
+
     def explains(self, target: str, cell: Cell) -> bool:
         return target in self.targets and any(
             cover.clause == cell.clause
@@ -59,10 +65,10 @@ def findings() -> list[Finding]:
 
 
 def sections() -> str:
-    """A section for each finding, under the first backend that it names."""
-    backends: dict[str, list[str]] = {}
-    for finding in findings():
-        backends.setdefault(finding.targets[0], []).append(_section(finding))
+    """A section for each finding, under the first backend that it names, MUST before SHOULD."""
+    backends: dict[str, list[str]] = {finding.targets[0]: [] for finding in findings()}
+    for finding in sorted(findings(), key=lambda finding: finding.level):
+        backends[finding.targets[0]].append(_section(finding))
     return "\n".join(f"## {name}\n\n{''.join(each)}" for name, each in backends.items())
 
 
@@ -79,6 +85,7 @@ def _section(finding: Finding) -> str:
 {description}
 
 ```{{container}} about
+<span class="level {finding.level.lower()}">{finding.level}</span>
 Seen in {", ".join(targets)}. Breaks {", ".join(covered)}.
 ```
 
