@@ -1,0 +1,15 @@
+"""A row's bits from Flax depend on the batch size.
+
+XLA compiles another order of arithmetic for each batch size, so the last bits of a row differ.
+"""
+
+import flax.linen as nn
+import jax
+import numpy as np
+
+x = np.random.default_rng(0).normal(1, 1, (8, 1000)).astype("float32")
+layer = nn.LayerNorm(use_scale=False, use_bias=False, use_fast_variance=False)
+normalise = jax.jit(lambda x: layer.apply({}, x))
+got = sum((normalise(x[[i]]) != normalise(x)[i]).any() for i in range(8))
+print(f"got {got}, wanted 0 rows that differ")
+assert got > 0
