@@ -65,13 +65,13 @@ class Adapter:
     def __post_init__(self) -> None:
         object.__setattr__(self, "dtypes", tuple(choose("dtype", d, DTYPES) for d in self.dtypes))
         object.__setattr__(self, "conventions", Conventions().declare(self.conventions).as_dict())
-        if not self._given:
+        if not self.given:
             raise SetupError(f"{self.name} has no functions. Give any of: {', '.join(SIGNATURES)}.")
 
     @property
     def ops(self) -> set[str]:
         """The operators of which the backend has a forward or a backward."""
-        return {name.removesuffix("_backward") for name in self._given}
+        return {name.removesuffix("_backward") for name in self.given}
 
     @cached_property
     def declared(self) -> Conventions:
@@ -88,7 +88,7 @@ class Adapter:
     @cached_property
     def kernels(self) -> dict[str, Kernel]:
         """The functions given, and by autodiff the backward of each that has none."""
-        kernels = dict(self._given)
+        kernels = dict(self.given)
         for op in OPS:
             if self.library.differentiates and op in kernels:
                 kernels.setdefault(f"{op}_backward", differentiate(op, kernels[op], self.library))
@@ -100,7 +100,7 @@ class Adapter:
         return kernels
 
     @cached_property
-    def _given(self) -> dict[str, Kernel]:
+    def given(self) -> dict[str, Kernel]:
         functions = self.functions
         if not isinstance(functions, Mapping):
             functions = {getattr(each, "__name__", repr(each)): each for each in functions}

@@ -57,9 +57,9 @@ def import_target(name: str) -> Any:
 
 def _import(target: str) -> object:
     source, _, attribute = target.rpartition(":")
-    if _is_path(target):
+    if is_path(target):
         return _import_file(Path(target))
-    if _is_path(source):
+    if is_path(source):
         return getattr(_import_file(Path(source)), attribute)
     if target.lower() not in BUILTINS:
         registered = entry_points(group=ENTRY_POINTS)
@@ -73,7 +73,7 @@ def _import(target: str) -> object:
     return BUILTINS[name].load(name)
 
 
-def _is_path(text: str) -> bool:
+def is_path(text: str) -> bool:
     return text.lower().endswith(".py")
 
 

@@ -4,11 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from normspec.execution.session import Session
 from normspec.reports.expected import load_expected
 from normspec.reports.report import Report
+from normspec.reproduction.rerun import Replay, read_case, rerun
 from normspec.running.plan import make_settings
-from normspec.running.run import Run
+from normspec.running.run import run_here
 from normspec.running.worker import Worker
+from normspec_adapters.targets import load_target
 
 
 def check(
@@ -60,9 +63,22 @@ def check(
         profile=profile, seed=seed, ops=ops, dtypes=dtypes, clauses=clauses, shapes=shapes
     )
     expected = load_expected(expect)
-    worker = Worker.of(target, settings, arrays, conventions)
-    run = Run(settings)
-    run.draw(worker.session.adapter.ops)
-    for unit in run.units:
-        run.run_unit(worker, unit)
-    return expected.apply(run.report(worker.describe()))
+    return expected.apply(run_here(Worker.of(target, settings, arrays, conventions)))
+
+
+def replay(
+    target: Any,
+    case: str,
+    *,
+    arrays: str | None = None,
+    conventions: Mapping[str, str] | None = None,
+) -> Replay:
+    """Run one case again. A failure in a report prints the call to make.
+
+    Returns
+    -------
+    Replay
+        It prints the inputs and outputs. Its ``passed`` is true if the case passes now.
+    """
+    session = Session(load_target(target, arrays=arrays, conventions=conventions))
+    return rerun(session, *read_case(case))[1]

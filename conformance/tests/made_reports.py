@@ -13,7 +13,7 @@ def result(status="pass", clause="eps.value", op="layer_norm", dtype="float32", 
     return Result(clause, op, dtype, clauses()[clause].level, status, **fields)
 
 
-HIDDEN = result("not applicable", note="hidden by a failure of formula.definition")
+HIDDEN = result("not applicable", hidden_by="formula.definition")
 
 
 def backend(name="kernel", **fields):

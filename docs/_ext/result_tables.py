@@ -6,7 +6,6 @@ from itertools import product
 from markup import clause_address, raw
 from recorded import runs
 
-from normspec.reports.diff import hidden
 from normspec.reports.report import Result
 from normspec.tables.kinds import by_clause, corner
 from normspec.tables.model import Entry, Table
@@ -73,7 +72,7 @@ def features(runs: Sequence[Run]) -> Table:
 
 
 def _taken(result: Result) -> bool:
-    return result.status == "pass" or result.failed or hidden(result)
+    return result.status == "pass" or result.failed or bool(result.hidden_by)
 
 
 def _support(results: Sequence[Result], pairs: set[tuple[str, str]]) -> Entry:

@@ -19,7 +19,7 @@ class Call:
     case: Case
     arrays: dict[str, Array]
 
-    def but(self, case: Case | None = None, **arrays: Array) -> Self:
+    def but(self, case: Case | None = None, /, **arrays: Array) -> Self:
         """This call with another case, or with some arrays replaced."""
         return type(self)(case or self.case, self.arrays | arrays)
 

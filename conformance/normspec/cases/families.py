@@ -34,7 +34,8 @@ def x_values(rng: Rng, case: Case, count: int, width: int, real: Array | None) -
         case "normal" | "non-finite":
             z = _spread_out(z, real) + lean.astype(z.dtype)
         case "offset":
-            return size * (_spread_out(z, real) + case.offset * np.sign(lean))
+            # In float64, so that only the final cast rounds.
+            z = _spread_out(z, real) + case.offset * np.sign(lean)
         case "zeros":
             return np.zeros_like(z)
         case "constant" | "flicker":
@@ -92,7 +93,7 @@ def dy_values(rng: Rng, case: Case, x: Array) -> Array:
     dy = noise(rng, x.shape, case.dtype)
     if case.dy == "aligned" and x.size:
         # Sums of dy and of dy · h then grow with their length, and do not cancel.
-        return (dy / 2 + 1 + (x > x.mean(1, keepdims=True))) / 8
+        dy = (dy / 2 + 1 + (x > x.mean(1, keepdims=True))) / 8
     if case.dy == "sparse" and x.size:
         keep = np.zeros(x.shape, bool)
         keep[[0, -1], -1] = True

@@ -1,6 +1,5 @@
 """Filling a case with values, in bulk and from its seed alone."""
 
-import ml_dtypes
 import numpy as np
 
 from normspec.cases import families
@@ -8,6 +7,7 @@ from normspec.cases.call import Array, Call
 from normspec.cases.case import Case
 from normspec.cases.masks import mask_values
 from normspec.cases.matrix import Matrix
+from normspec.judgement.bounds import format_of
 from normspec_adapters.operators import SIGNATURES
 
 _PADDING = {"large": 1000.0, "zero": 0.0, "nan": np.nan, "inf": np.inf}
@@ -56,11 +56,11 @@ def _running(rng: np.random.Generator, case: Case, x: Array) -> dict[str, Array]
     count, width = x.shape
     if case.running == "neutral":
         return {"running_mean": np.zeros(count), "running_var": np.ones(count)}
-    largest = float(ml_dtypes.finfo(case.parameter_dtype).max) / 2
+    largest = format_of(case.parameter_dtype).largest / 2
     spread = 0 if case.inference and case.data == "zeros" else min(case.scale, largest**0.5 / 2)
     centre = x.mean(1, dtype=np.float64) if case.data == "offset" and width else 0
     mean = centre + spread * rng.uniform(0.25, 1, count) * families.signs(rng, (count,))
-    var = spread**2 * rng.uniform(0.25, 4, count)
+    var = rng.uniform(0.25 * spread**2, 4 * spread**2, (count,))
     if case.running == "wild":
         var[::2] = 0
     return {"running_mean": mean, "running_var": var}

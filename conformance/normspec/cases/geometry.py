@@ -62,7 +62,7 @@ def forms(case: Case, count: int, width: int) -> list[Case]:
     batch = 2 if count % 2 == 0 else 1
     each = count // batch
     if case.op == "instance_norm":
-        return [shaped(batch, each, width)]
+        return [shaped(batch, each, width), shaped(batch, each, part, width // part)]
     return [
         shaped(batch, each * part, width // part, num_groups=each),
         shaped(batch, each * width, num_groups=each),
@@ -72,6 +72,26 @@ def forms(case: Case, count: int, width: int) -> list[Case]:
 def plain(case: Case, count: int = 4, width: int = 16) -> Case:
     """`case` in its most usual form, by default at a size that suits any kernel."""
     return forms(case, count, width)[0]
+
+
+def lined(case: Case, count: int, width: int) -> Case:
+    """`case` with one axis for the groups and one for their width, so that each varies alone."""
+    if case.over_axes or case.op == "batch_norm":
+        return plain(case, count, 1).but(shape=(count, width) if case.over_axes else (width, count))
+    return plain(case, 1, 1).but(
+        shape=(1, count, width), num_groups=count if case.op == "group_norm" else 1
+    )
+
+
+def resized(case: Case, axis: int, size: int) -> Case:
+    """`case` with one axis of another size. A group for each channel stays so."""
+    changed = case.but(shape=(*case.shape[:axis], size, *case.shape[axis + 1 :]))
+    is_channel = case.op == "group_norm" and axis == case.channel_axis % len(case.shape)
+    return (
+        changed.but(num_groups=size)
+        if is_channel and case.num_groups == case.shape[axis] > 1
+        else changed
+    )
 
 
 def permuted(case: Case, order: tuple[int, ...]) -> Case:

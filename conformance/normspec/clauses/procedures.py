@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from normspec.cases.call import Array, Call
+from normspec.cases.call import Array, Call, options
 from normspec.cases.case import Case
 from normspec.cases.geometry import is_valid, plain
 from normspec.execution.invoke import Argument, call_kernel, kernel_for
@@ -50,6 +50,8 @@ def huge_values(session: Session, case: Case) -> Outcome:
 
 def exactly_bias(session: Session, case: Case) -> Outcome:
     """y is exactly what it would be for zeros."""
+    if case.inference or (case.data not in ("constant", "zeros") and case.mask != "one"):
+        raise NotApplicable("the groups are not constant")
     return _judged_as(
         session, case, lambda call: call.but(x=np.zeros_like(call.arrays["x"])), exact=True
     )
@@ -61,19 +63,23 @@ def _judged_as(
     outcome = session.invoke(session.prepare(case))
     y = {name: array for name, array in outcome.outputs.items() if name == "y"}
     stand_in = Outcome(equivalent(outcome.call), y, outcome.problems, outcome.ratios)
-    judge(stand_in, session.conventions, "exact" if exact else "worst-case")
+    outcome.judged_as = judge(
+        stand_in, session.conventions, "exact" if exact else "worst-case"
+    ).judged_as
     return outcome
 
 
 def several_steps(session: Session, case: Case) -> Outcome:
     """Three training steps and then inference, each from the statistics that the last returned."""
+    if case.running == "none":
+        raise NotApplicable("there are no running statistics to carry")
     carried: dict[str, Array] = {}
     for step in range(4):
         call = session.prepare(case.but(seed=case.seed + step, training=step < 3)).but(**carried)
         outcome = judge(session.invoke(call), session.conventions)
         if outcome.problems or not outcome.outputs:
             break
-        carried = {name: outcome.outputs[name] for name in RUNNING}
+        carried = {name: array for name, array in outcome.outputs.items() if name in RUNNING}
     return outcome
 
 
@@ -95,9 +101,12 @@ def fresh_output(session: Session, case: Case) -> Outcome:
 
 def refusal(session: Session, case: Case) -> Outcome:
     """An invalid call raises, although the valid one beside it does not."""
-    control = session.invoke(session.prepare(valid_twin(case)))
+    twin = case.but(eps=abs(case.eps)) if is_valid(case) else plain(case)
+    control = session.invoke(session.prepare(twin))
     if not control.outputs:
         return control
+    invalid = {name: value for name, value in options(case).items() if value != getattr(twin, name)}
+    case = control.call.case.but(**invalid)
     call, adapter = control.call.but(case), session.adapter
     kernel_for(adapter, case)
 
@@ -116,8 +125,3 @@ def refusal(session: Session, case: Case) -> Outcome:
         return Outcome(call, problems=[Problem("y", "the call is invalid, and should have raised")])
 
     return session.guard(case, attempt)
-
-
-def valid_twin(case: Case) -> Case:
-    """The valid case from which an invalid one differs in one keyword."""
-    return case.but(eps=abs(case.eps)) if is_valid(case) else plain(case)

@@ -60,7 +60,7 @@ def other_batch_mates(session: Session, case: Case) -> Outcome:
 def alone(session: Session, case: Case) -> Outcome:
     """The first example's y has the same bits in a batch of one."""
     call = _with_batch_axis(session, case)
-    single = call.but(call.case.but(shape=(1, *case.shape[1:])), x=call.arrays["x"][:1])
+    single = call.but(call.case.but(shape=(1, *call.case.shape[1:])), x=call.arrays["x"][:1])
     return _relate(session, call, single, "in a batch of one", _first_example, exact=True)
 
 

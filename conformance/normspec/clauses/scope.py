@@ -6,7 +6,7 @@ from itertools import cycle
 from typing import Any, TypeVar
 
 from normspec.cases.case import Case
-from normspec.cases.geometry import plain, with_default_axes
+from normspec.cases.geometry import forms, plain, with_default_axes
 from normspec.reports.report import Profile
 
 T = TypeVar("T")
@@ -14,8 +14,8 @@ T = TypeVar("T")
 # By reach. Reach 0 is for backends that compile each shape.
 DRAWN = (1, 6, 32, 200)
 """How many structures Hypothesis draws for each operator."""
-_DEALT = (0, 1, 8, 50)
-"""How many of them each check gets."""
+_DEALT = ((1, 0), (1, 1), (5, 5), (14, 50))
+"""How many fixed structures, and how many drawn ones, each check gets."""
 
 
 def reach_of(profile: Profile, *, compiles: bool) -> int:
@@ -71,19 +71,49 @@ class Scope:
             case = with_default_axes(case)
         return case if case.narrow else case.but(wide_parameters=False)
 
-    def structures(self) -> list[Case]:
-        """Fixed structures that reach the usual code paths, then this check's drawn ones."""
-        image = self.shaped(3, 6, 2, 5)
-        last = image.but(x_layout="channels-last")
-        fixed = self.upto(
-            [image.but(training=False) if self.reach and self.op == "batch_norm" else image],
-            [last if self.salt % 2 else self.shaped(2, 4, 67)],
-            [self.shaped(2, 4, 67) if self.salt % 2 else last, image, self.shaped(1, 4, 24)],
+    def paths(self) -> list[Case]:
+        """Fixed structures, one for each thing by which kernels choose a code path."""
+        image, case = self.shaped(3, 6, 2, 5), self.plain
+        other_axes = self.shaped(
+            3, 5, 6, **({"axes": (1,)} if case.over_axes else {"channel_axis": -1})
         )
-        if self.reach > 1 and self.op != "instance_norm":
-            fixed.append(self.shaped(5, 6))
-        drawn = [self.drawn[(self.salt + i) % len(self.drawn)] for i in range(_DEALT[self.reach])]
-        return [self.fit(case.but(dtype=self.dtype)) for case in (*fixed, *drawn)]
+        paths = self.upto(
+            [image],
+            [
+                image.but(x_layout="channels-last"),
+                other_axes,
+                case.but(mask="lengths"),
+                self.shaped(1, 4, 24),
+                plain(case, 4, 67),
+                forms(case, 6, 12)[-1].but(wide_parameters=True),
+            ],
+            [
+                self.shaped(2, 4, 3, 2, 4),
+                self.shaped(
+                    2, 4, 4, 8, **({"axes": (2, 3)} if case.over_axes else {"channel_axis": 3})
+                ),
+                case.but(x_layout="stepped"),
+                case.but(shape=(1, *case.shape[1:])),
+                plain(case, 4, 128),
+                plain(case, 2, 1536),
+                plain(case, 130, 8),
+            ],
+        )
+        return [self.fit(path) for path in paths]
+
+    def structures(self) -> list[Case]:
+        """This check's share of the fixed structures and of the drawn ones."""
+        fixed, drawn = _DEALT[self.reach]
+        shares = [
+            pool[(self.salt + i) % len(pool)]
+            for pool, number in ((self.paths(), fixed), (self.drawn, drawn))
+            for i in range(number)
+        ]
+        return [self.fit(case.but(dtype=self.dtype)) for case in shares]
+
+    def on_every_path(self, **changes: Any) -> Iterator[Case]:
+        """One telling variation on each fixed structure, for faults that lie on just one path."""
+        return (path.but(**changes) for path in self.paths())
 
     def cross(self, *variations: dict[str, Any], **always: Any) -> Iterator[Case]:
         """The plain case in every variation, then each structure in the next variation."""

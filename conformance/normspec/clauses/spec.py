@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple, cast
 
 from normspec.reports.report import Level
+from normspec_adapters.errors import choose
 
 AREAS = (
     "formula", "affine", "axes", "eps", "mask", "batch",
@@ -52,3 +53,13 @@ def clauses() -> dict[str, Clause]:
         for id, level, title, text in _CLAUSE.findall(page.read_text(encoding="utf-8"))
     ]
     return {clause.id: clause for clause in sorted(found, key=lambda c: AREAS.index(c.area))}
+
+
+def clause_prefix(text: str) -> str:
+    """Check that `text` is a clause's id, or the start of some."""
+    prefix = text.strip().lower()
+    if prefix and any(clause.startswith(prefix) for clause in clauses()):
+        return prefix
+    area = prefix.partition(".")[0]
+    within = [clause for clause in clauses() if clause.startswith(f"{area}.")]
+    return choose("clause", text, within or AREAS)

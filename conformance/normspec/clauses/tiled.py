@@ -30,6 +30,9 @@ def tiled(session: Session, case: Case) -> Outcome:
     axis, adapter = repeated_axis(case.op), session.adapter
     library, repeats = adapter.library, case.shape[axis] // TILE
     tile = session.prepare(case.but(shape=(*case.shape[:axis], TILE, *case.shape[axis + 1 :])))
+    # The backend may have been given its channels last.
+    axis = tile.case.channel_axis if axis else 0
+    shape = (*tile.case.shape[:axis], TILE * repeats, *tile.case.shape[axis + 1 :])
     if not library.gpu and case.size * _HOST_BYTES_PER_ELEMENT > psutil.virtual_memory().available:
         raise NotApplicable("there is too little memory")
 
@@ -41,11 +44,11 @@ def tiled(session: Session, case: Case) -> Outcome:
 
     def extremes() -> Outcome:
         arrays = {name: repeat(name, library.put(a.copy())) for name, a in tile.arrays.items()}
-        y = call_kernel(adapter, tile.case.but(shape=case.shape), arrays)["y"]
-        if not library.owns(y) or tuple(y.shape) != case.shape:
-            return Outcome(tile, problems=[Problem("y", f"y is not an array of {case.shape}")])
+        y = call_kernel(adapter, tile.case.but(shape=shape), arrays)["y"]
+        if not library.owns(y) or tuple(y.shape) != shape:
+            return Outcome(tile, problems=[Problem("y", f"y is not an array of shape {shape}")])
         xp = array_namespace(y)
-        y = xp.reshape(y, (*case.shape[:axis], repeats, *tile.case.shape[axis:]))
+        y = xp.reshape(y, (*shape[:axis], repeats, *tile.case.shape[axis:]))
         for extreme in (xp.min, xp.max):
             outcome = Outcome(tile, {"y": library.get(extreme(y, axis=axis))})
             if judge(outcome, session.conventions).problems:

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from normspec.cli import publishing, run
+from normspec.cli import backend, identify, publishing, run, vectors
 from normspec.text import printable
 from normspec_adapters.errors import SetupError
 
@@ -15,8 +15,19 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(run.run)
-for command in (publishing.table, publishing.badge, publishing.diff, publishing.merge):
+for command in (
+    run.run,
+    backend.init,
+    backend.show,
+    backend.replay,
+    identify.identify,
+    vectors.export,
+    vectors.judge,
+    publishing.table,
+    publishing.badge,
+    publishing.diff,
+    publishing.merge,
+):
     app.command()(command)
 
 

@@ -1,11 +1,14 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from normspec_adapters.errors import SetupError
+
+if TYPE_CHECKING:
+    from normspec.reports.report import Settings
 
 Ops = Annotated[list[str] | None, Option("--op", metavar="NAME", help="Only this operator.")]
 Dtypes = Annotated[list[str] | None, Option("--dtype", metavar="NAME", help="Only this dtype.")]
@@ -45,3 +48,34 @@ def parse_shape(text: str) -> tuple[int, ...]:
     if not sizes or not all(size.isdecimal() and len(size) < 20 for size in sizes):
         raise SetupError(f"A shape is whole numbers and commas, such as 8,4096, not {text!r}.")
     return tuple(map(int, sizes))
+
+
+def settings(
+    profile: str,
+    seed: int,
+    ops: list[str] | None,
+    dtypes: list[str] | None,
+    clauses: list[str] | None,
+    shapes: list[str] | None,
+    shard: str | None = None,
+) -> "Settings":
+    """The options that say what to run, checked."""
+    from normspec.running.plan import make_settings
+
+    return make_settings(
+        profile=profile,
+        seed=seed,
+        ops=ops or (),
+        dtypes=dtypes or (),
+        clauses=clauses or (),
+        shapes=map(parse_shape, shapes or ()),
+        shard=None if shard is None else _parse_shard(shard),
+    )
+
+
+def _parse_shard(text: str) -> tuple[int, int]:
+    try:
+        number, of = map(int, text.split("/"))
+    except ValueError:
+        raise SetupError(f"--shard takes I/N, such as 1/4, not {text!r}.") from None
+    return number, of

@@ -43,7 +43,8 @@ def run(
 ) -> None:
     """Judge backends against the spec.
 
-    Exit status: 0 if no MUST failed, 1 if one did, 2 if the run could not be made or judged nothing.
+    Exit status: 0 if no MUST failed, 1 if one did, 2 if the run could not be made or judged
+    nothing.
     """
     from normspec.running.processes import prepare_context
     from normspec_adapters.targets import installed_targets, library_of
@@ -59,18 +60,10 @@ def run(
     from normspec.reports.expected import load_expected
     from normspec.running.isolated import Target
     from normspec.running.parallel import run_in_workers
-    from normspec.running.plan import cells, make_settings, units
+    from normspec.running.plan import cells, units
     from normspec.text import printable
 
-    settings = make_settings(
-        profile=profile,
-        seed=seed,
-        ops=ops or (),
-        dtypes=dtypes or (),
-        clauses=clauses or (),
-        shapes=map(options.parse_shape, shapes or ()),
-        shard=_parse_shard(shard),
-    )
+    settings = options.settings(profile, seed, ops, dtypes, clauses, shapes, shard)
     expected = load_expected(expect)
     if json:
         require_writable(json)
@@ -117,13 +110,3 @@ def publish(reports: "list[Report]", json: Path | None) -> None:
 
 def exit_status(reports: "list[Report]", strict: bool) -> int:
     return max(report.exit_status(strict=strict) for report in reports)
-
-
-def _parse_shard(text: str | None) -> tuple[int, int] | None:
-    if text is None:
-        return None
-    try:
-        number, of = map(int, text.split("/"))
-    except ValueError:
-        raise SetupError(f"--shard takes I/N, such as 1/4, not {text!r}.") from None
-    return number, of

@@ -41,6 +41,8 @@ class Feature(NamedTuple):
     """None leaves a problem with that output in its home clause."""
     resizes: bool = False
     """A fault may merely shrink with the size, so only the strict bound shows a cure."""
+    aside: bool = False
+    """Whether the case is put back as it was if this does not cure it."""
 
 
 def _ordinary_data(case: Case) -> Case:
@@ -53,6 +55,11 @@ def _ordinary_eps(case: Case) -> Case:
     data = "normal" if case.data == "zeros" else case.data
     running = "random" if case.running == "wild" else case.running
     return case.but(eps=_USUAL.eps, scale=_USUAL.scale, data=data, running=running)
+
+
+def _scaled_down(case: Case) -> Case:
+    """Even ordinary values overflow a long sum in float16."""
+    return case.but(scale=case.scale / 32) if case.dtype == "float16" and case.size > 256 else case
 
 
 def _all_parameters(case: Case) -> Case:
@@ -115,29 +122,39 @@ def _swap(field: str, old: str, new: str) -> Callable[[Case], Case]:
     return lambda case: case.but(**{field: new}) if getattr(case, field) == old else case
 
 
+def _set(**fields: object) -> Callable[[Case], Case]:
+    return lambda case: case.but(**fields)
+
+
+_MIXED, _INFERENCE = "affine.mixed-dtype", "running.inference"
+_HARD_DATA = Feature(_ordinary_data, _accuracy_clause, "accuracy.running", "accuracy.gradient")
 FEATURES = (
-    Feature(_ordinary_data, _accuracy_clause, "accuracy.running", "accuracy.gradient"),
+    _HARD_DATA,
+    Feature(_ordinary_eps, "eps.value"),
+    # Scaling x by a power of two changes nothing but the weight of ε.
+    Feature(_set(scale=128.0), "eps.value", aside=True),
+    Feature(_scaled_down, "accuracy.range", "accuracy.running", "accuracy.gradient", aside=True),
     _layout("dy_layout", "memory.gradient-strides"),
     _layout("mask_layout", "memory.mask-strides"),
     _layout("parameter_layout", "memory.parameter-strides"),
     _layout("x_layout", "memory.strides"),
     Feature(_swap("data", "non-finite", "normal"), "batch.non-finite", "batch.non-finite"),
-    Feature(lambda c: c.but(mask="none"), "mask.statistics", "mask.running", "gradient.mask"),
-    Feature(_ordinary_eps, "eps.value"),
-    Feature(lambda c: c.but(wide_parameters=False), *["affine.mixed-dtype"] * 3),  # type: ignore[arg-type]
+    Feature(_set(mask="none"), "mask.statistics", "mask.running", "gradient.mask"),
+    Feature(_set(wide_parameters=False), _MIXED, _MIXED, _MIXED),
     Feature(_all_parameters, "affine.optional"),
     Feature(_swap("running", "none", "random"), "running.optional"),
     Feature(_no_trivial_axes, _batch_clause, _batch_clause, "gradient.degenerate", resizes=True),
-    Feature(lambda c: c.but(training=True), *["running.inference"] * 2, "gradient.inference"),  # type: ignore[call-overload]
-    Feature(lambda c: plain(c, *extent(c)), _axes_clause),
-    Feature(lambda c: forms(c, *extent(c))[-1], _axes_clause),
+    Feature(_set(training=True), _INFERENCE, _INFERENCE, "gradient.inference"),
+    Feature(lambda case: plain(case, *extent(case)), _axes_clause),
     Feature(
         plain, _size_clause, _if_large(_size_clause), _if_large(lambda _: "size.gradient"), True
     ),
-    Feature(lambda c: c.but(weight="neutral", bias="neutral"), "affine.elementwise"),
-    Feature(lambda c: c.but(scale=128.0), "eps.value"),
-    Feature(lambda c: c.but(num_groups=1, scale=_USUAL.scale), "axes.groups", resizes=True),
-    Feature(lambda c: plain(c, 4, 256), "size.widths", resizes=True),
+    Feature(_set(weight="neutral", bias="neutral"), "affine.elementwise"),
+    # Even the plain case fails, so these are ways in which it is not plain enough.
+    Feature(_set(running="none"), "running.training", aside=True),
+    Feature(_set(num_groups=1), "axes.groups", resizes=True, aside=True),
+    Feature(lambda case: forms(case, 4, 16)[-1], "axes.rank", aside=True),
+    Feature(lambda case: plain(case, 4, 256), "size.widths", resizes=True),
 )
 
 _HOME: dict[Subject, str] = {
@@ -163,6 +180,8 @@ def attempt(procedure: Procedure, session: Session, case: Case) -> Outcome | Non
 def blame(session: Session, check: Check, case: Case, problem: Problem) -> Finding:
     """Find the clause that a problem in one of `check`'s cases belongs to."""
     subject = problem.subject
+    if problem.fatal:
+        return Finding(check.clause, check.clause, case, problem)
     if subject in ("dx", "parameters") and not problem.weak:
         forward = case.but(dy="none", dy_layout="contiguous")
         outcome = attempt(values, session, forward)
@@ -170,7 +189,7 @@ def blame(session: Session, check: Check, case: Case, problem: Problem) -> Findi
             return blame(session, Check(DEFINITION, check.cases), forward, wrong)
     clause = _culprit(session, check.procedure, case, problem)
     own, area = subject in check.about, check.clause.partition(".")[0]
-    if clause == DEFINITION and check.procedure is not values:
+    if clause == DEFINITION and own and (check.procedure is not values or not session.live):
         clause = check.clause
     if clause == DEFINITION:
         return Finding(
@@ -189,7 +208,7 @@ def _culprit(session: Session, procedure: Procedure, case: Case, problem: Proble
     if subject in ("masked", "inputs", "surroundings"):
         return "gradient.mask" if subject == "masked" and backward else _HOME[subject]
     if problem.weak:
-        return _named(FEATURES[0], case, subject)
+        return _named(_HARD_DATA, case, subject)
     for feature in FEATURES:
         simpler = feature.remove(case)
         outcome = attempt(procedure, session, simpler) if simpler != case else None
@@ -199,7 +218,7 @@ def _culprit(session: Session, procedure: Procedure, case: Case, problem: Proble
         strict = feature.resizes and problem.ratio is not None
         if subject in outcome.ratios and (left is None or (left.weak and not strict)):
             return _named(feature, case, subject) or _HOME[subject]
-        case = simpler
+        case = case if feature.aside else simpler
     return _HOME[subject]
 
 

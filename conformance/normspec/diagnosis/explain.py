@@ -1,46 +1,38 @@
-"""From findings to the failures that a report shows: each shrunk and diagnosed once."""
+"""From findings to the failures that a report shows: each cause shrunk and diagnosed once."""
 
-from normspec.cases.call import options
-from normspec.cases.case import Case
-from normspec.cases.geometry import is_valid
+import msgspec
+
+from normspec.clauses import procedures, tiled
 from normspec.clauses.areas import CHECKS
-from normspec.diagnosis.blame import DEFINITION, Finding, attempt
+from normspec.clauses.spec import clauses
+from normspec.diagnosis import evidence
+from normspec.diagnosis.blame import DEFINITION, Finding
+from normspec.diagnosis.diagnose import diagnose, unrepeatable
+from normspec.diagnosis.experiment import Experiment
 from normspec.diagnosis.shrink import shrink
+from normspec.diagnosis.verdict import Diagnosis
 from normspec.execution.session import Session
+from normspec.judgement.outcome import Outcome, Problem
 from normspec.reports.report import Cell, Failure
-
-_LARGEST_TO_SHRINK = 2**25
 
 
 def explain(session: Session, findings: list[Finding]) -> list[Failure]:
-    failures: dict[object, Failure] = {}
-    for finding in sorted(findings, key=lambda f: f.case.dtype != "float32"):
-        key = unexplained(finding).clause
-        if key in failures:
-            failures[key].cells += unexplained(finding).cells
+    """Account for each finding by a cause that is already known, or else investigate it."""
+    diagnosed: list[tuple[Diagnosis, Failure]] = []
+    others: dict[str, Failure] = {}
+    for finding in sorted(findings, key=_precedence):
+        bare, experiment = unexplained(finding), Experiment(session, finding)
+        varies = _can_be_varied(finding)
+        causes = (f for d, f in diagnosed if varies and d.explains(experiment, finding.case))
+        if failure := next(causes, None) or others.get(bare.clause):
+            failure.cells += bare.cells
             continue
-        if finding.problem.fatal or not is_valid(finding.case):
-            failures[key] = unexplained(finding)
-            continue
-
-        def fails(case: Case) -> bool:
-            outcome = attempt(CHECKS[finding.check].procedure, session, case)
-            problem = outcome and outcome.problem(finding.problem.subject)
-            return bool(
-                problem
-                and problem.raised == finding.problem.raised
-                and problem.weak <= finding.problem.weak
-            )
-
-        case = shrink(finding.case, fails, shapes=4 if session.compiles else 60)
-        outcome = attempt(CHECKS[finding.check].procedure, session, case)
-        problem = (outcome and outcome.problem(finding.problem.subject)) or finding.problem
-        failures[key] = unexplained(finding._replace(case=case, problem=problem))
-        if outcome:
-            failures[key].inputs = {
-                n: str(a.tolist())[:200] for n, a in outcome.call.arrays.items()
-            } | {n: str(v) for n, v in options(case).items()}
-    return list(failures.values())
+        diagnosis, failure = _investigate(experiment) if varies else (None, bare)
+        if diagnosis:
+            diagnosed.append((diagnosis, failure))
+        else:
+            others[bare.clause] = failure
+    return [*(failure for _, failure in diagnosed), *others.values()]
 
 
 def unexplained(finding: Finding) -> Failure:
@@ -49,3 +41,45 @@ def unexplained(finding: Finding) -> Failure:
     cell = Cell(finding.clause, case.op, case.dtype)
     clause = DEFINITION if finding.everywhere else finding.clause
     return Failure(clause, finding.check, case, finding.problem.message, [cell])
+
+
+def with_evidence(
+    failure: Failure, session: Session, outcome: Outcome, problem: Problem
+) -> Failure:
+    """The failure, showing this outcome's inputs and outputs."""
+    got, want = evidence.got_and_want(outcome, problem, session.conventions)
+    return msgspec.structs.replace(
+        failure, message=problem.message, inputs=evidence.inputs(outcome), got=got, want=want
+    )
+
+
+def _investigate(experiment: Experiment) -> tuple[Diagnosis | None, Failure]:
+    session, finding = experiment.session, experiment.finding
+    if diagnosis := unrepeatable(experiment):
+        return diagnosis, msgspec.structs.replace(unexplained(finding), cause=diagnosis.cause)
+    case = shrink(finding.case, experiment.fails, shapes=3 if session.compiles else 80)
+    failure = unexplained(finding._replace(case=case))
+    outcome = experiment.outcome(case)
+    if outcome and (problem := outcome.problem(experiment.subject)):
+        failure = with_evidence(failure, session, outcome, problem)
+    diagnosis = diagnose(experiment, case)
+    failure.cause = diagnosis.cause if diagnosis else None
+    return diagnosis, failure
+
+
+def _can_be_varied(finding: Finding) -> bool:
+    fixed = CHECKS[finding.check].procedure in (procedures.refusal, tiled.tiled)
+    return not fixed and not finding.problem.fatal
+
+
+def _precedence(finding: Finding) -> tuple[bool | int, ...]:
+    """The plainest sign of a fault comes first; its faint traces can then be put down to it."""
+    clause = clauses()[finding.clause]
+    return (
+        clause.level == "SHOULD",
+        finding.problem.weak,
+        clause.area == "accuracy",
+        finding.clause != finding.check,
+        finding.case.dtype != "float32",
+        finding.case.narrow,
+    )

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 import msgspec
 
 from normspec.cases.case import Case
-from normspec.cases.geometry import extent, forms, is_valid
+from normspec.cases.geometry import extent, forms, is_valid, lined, resized
 
 _SIMPLEST = {
     field.name: field.default
@@ -43,25 +43,23 @@ def shrink(case: Case, fails: Callable[[Case], bool], *, shapes: int) -> Case:
         case = candidate
         return True
 
-    if not any(accept(small) for small in _smallest(case)) and case.size:
+    if not any(accept(small) for small in _smallest(case)) or case.size > 8:
         for axis in sorted(range(len(case.shape)), key=lambda axis: case.shape[axis]):
-            if not any(accept(_resized(case, axis, n)) for n in range(1, min(4, case.shape[axis]))):
+            if not any(accept(resized(case, axis, n)) for n in range(1, min(4, case.shape[axis]))):
                 passing = 3
                 while (size := (passing + case.shape[axis]) // 2) > passing:
-                    passing = passing if accept(_resized(case, axis, size)) else size
+                    passing = passing if accept(resized(case, axis, size)) else size
     for name, value in _SIMPLEST.items():
-        if getattr(case, name) != "none":
+        # An absent parameter, and ε = 0, are what some clauses are about.
+        if getattr(case, name) != "none" and not (name == "eps" and case.eps == 0):
             accept(case.but(**{name: value}))
     return case
 
 
 def _smallest(case: Case) -> Iterator[Case]:
-    for count, width in ((1, 2), (1, 4), (2, 2), (2, 4)):
-        if count * width < case.size:
-            yield from sorted(forms(case, count, width), key=lambda form: len(form.shape))
-
-
-def _resized(case: Case, axis: int, size: int) -> Case:
-    resized = case.but(shape=(*case.shape[:axis], size, *case.shape[axis + 1 :]))
-    one_each = case.op == "group_norm" and case.num_groups == case.shape[axis] > 4
-    return resized.but(num_groups=size) if one_each and not is_valid(resized) else resized
+    """Shapes worth a try before any search: tiny ones, then ones that are large in one way."""
+    count, width = extent(case)
+    tiny = (forms(case, *size) for size in ((1, 2), (1, 4), (2, 2), (2, 4)))
+    candidates = [form for each in tiny for form in sorted(each, key=lambda c: len(c.shape))]
+    candidates += [lined(case, 1, width), lined(case, count, 2)] * (case.size > 64)
+    return (each for each in candidates if 0 < each.size < case.size)

@@ -1,6 +1,7 @@
 """One call of a backend: building its arguments, and fetching what it returned."""
 
 import warnings
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from normspec.cases.case import Case
 from normspec.judgement.judge import check_form, required_outputs
 from normspec.judgement.outcome import SUBJECTS, Outcome, Problem, Subject
 from normspec.text import printable
-from normspec_adapters import Adapter, NotApplicable, Unsupported
+from normspec_adapters import Adapter, Conventions, NotApplicable, Unsupported
 from normspec_adapters.arrays import Library
 from normspec_adapters.kernels import Kernel
 from normspec_adapters.layouts import Layout, place
@@ -61,16 +62,22 @@ def kernel_for(adapter: Adapter, case: Case) -> Kernel:
         raise Unsupported(f"there is no {case.function}")
     if case.dtype not in adapter.dtypes:
         raise Unsupported(f"there is no {case.dtype}")
-    kernel, last = adapter.kernels[case.function], len(case.shape) - 1
+    kernel = adapter.kernels[case.function]
+    for feature in features_of(case):
+        if feature not in kernel.keywords:
+            raise Unsupported(f"{case.function} has no `{feature}`")
+    return kernel
+
+
+def features_of(case: Case) -> list[str]:
+    """The optional keywords without which a function cannot take this case."""
+    last = len(case.shape) - 1
     needs = {
         "axes": case.axes not in ((-1,), (last,)),
         "channel_axis": case.channel_axis not in (1, -last),
         "mask": case.mask != "none",
     }
-    for feature, needed in needs.items():
-        if needed and feature not in kernel.keywords:
-            raise Unsupported(f"{case.function} has no `{feature}`")
-    return kernel
+    return [feature for feature, needed in needs.items() if needed]
 
 
 def call_kernel(adapter: Adapter, case: Case, arrays: dict[str, Any]) -> dict[str, Any]:
@@ -82,13 +89,12 @@ def call_kernel(adapter: Adapter, case: Case, arrays: dict[str, Any]) -> dict[st
             *map(arrays.get, signature.arrays), **{name: keywords[name] for name in kernel.keywords}
         )
     several = isinstance(result, tuple | list) and len(signature.outputs) > 1
-    named = dict(zip(signature.outputs, result if several else [result], strict=False))
-    if case.function == "batch_norm" and adapter.declared.running_update == "in-place":
-        named |= {name: arrays.get(name) for name in RUNNING}
-    return named
+    return dict(zip(signature.outputs, result if several else [result], strict=False))
 
 
-def invoke(adapter: Adapter, call: Call, keep: list[Any] | None = None) -> Outcome:
+def invoke(
+    adapter: Adapter, call: Call, conventions: Conventions, keep: list[Any] | None = None
+) -> Outcome:
     """Make the call, and check everything but the values. `keep` gets the backend's own outputs."""
     library, case, outcome = adapter.library, call.case, Outcome(call)
     kernel_for(adapter, case)
@@ -99,14 +105,16 @@ def invoke(adapter: Adapter, call: Call, keep: list[Any] | None = None) -> Outco
                 for name, values in call.arrays.items()
             }
             named = call_kernel(adapter, case, {n: each.array for n, each in arguments.items()})
+            in_place = conventions.running_update == "in-place" and case.function == "batch_norm"
+            updated = {n: each.array for n, each in arguments.items() if in_place and n in RUNNING}
             for name in required_outputs(case):
-                _fetch(library, name, named.get(name), outcome, keep)
-            _check_inputs(adapter, arguments, outcome)
+                _fetch(library, name, updated.get(name, named.get(name)), outcome, keep)
+            _check_inputs(arguments, () if case.inference else updated, outcome)
     except (Unsupported, NotApplicable):
         raise
     except (Exception, SystemExit) as error:
         return raised(call, f"raised {type(error).__name__}: {error}")
-    check_form(outcome, adapter.declared)
+    check_form(outcome, conventions)
     return outcome
 
 
@@ -128,14 +136,15 @@ def _fetch(library: Library, name: str, array: Any, outcome: Outcome, keep: Any)
         outcome.problems.append(Problem(SUBJECTS[name], message))
 
 
-def _check_inputs(adapter: Adapter, arguments: dict[str, Argument], outcome: Outcome) -> None:
-    updates = adapter.declared.running_update == "in-place" and not outcome.call.case.inference
+def _check_inputs(
+    arguments: dict[str, Argument], writable: Collection[str], outcome: Outcome
+) -> None:
     for name, argument in arguments.items():
         for subject in argument.written():
             if subject == "surroundings":
                 outcome.problems.append(
                     Problem(subject, f"the memory around {name} was written to")
                 )
-            elif not (updates and name in RUNNING):
+            elif name not in writable:
                 outcome.problems.append(Problem(subject, f"{name} was written to"))
     outcome.ratios |= {"inputs": 0.0, "surroundings": 0.0}

@@ -40,7 +40,7 @@ class Format(NamedTuple):
 
 @cache
 def format_of(dtype: str) -> Format:
-    own: Any = ml_dtypes.finfo(dtype)
+    own: Any = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
     accumulator: Any = np.finfo("float64" if dtype == "float64" else "float32")
     t = float(accumulator.smallest_normal)
     return Format(
@@ -65,11 +65,12 @@ class Arithmetic:
         forgiving = model == "forgiving"
         # The truth is itself a float64 computation that obeys the bound, so its share is added.
         self.u = (_U32 if forgiving else self.x.u) + _U64
-        self.slack = 8 * max(self.x.v, _U32) if forgiving else 0.0
+        # Eight roundings in x's dtype, or in the 12 bits of a hardware estimate of 1/sqrt.
+        self.slack = 8 * max(self.x.v, 2.0**-12) if forgiving else 0.0
 
-    def depth(self, n: Any) -> Any:
-        """How many roundings a term may go through in a sum of n."""
-        return n**0.5 if self.model == "tight" else n
+    def summing(self, n: Any) -> Any:
+        """n · u: the relative error of a sum of n terms."""
+        return n**0.5 * self.x.u + n * _U64 if self.model == "tight" else n * self.u
 
 
 class GroupError(NamedTuple):
@@ -82,12 +83,12 @@ class GroupError(NamedTuple):
 def group_error(
     of: Arithmetic, n: Any, mean_size: Any, max_size: Any, variance: Array, eps: float
 ) -> GroupError:
-    """The errors of a group's statistics, from mean|x| and max|x|, which are 0 if μ is not taken."""
+    """The errors of a group's statistics, from mean|x| and max|x|: both 0 if μ is not taken."""
     square = variance + eps
-    s, depth = np.sqrt(square), of.depth(n)
-    mu = (of.u * (depth * mean_size + 8 * max_size) + (depth + 4) * of.x.t) / s
+    s, summing = np.sqrt(square), of.summing(n)
+    mu = (summing * mean_size + 8 * of.u * max_size + (n + 4) * of.x.t) / s
     eps_error = abs(float(np.float32(eps)) - eps) + of.x.t
-    ds = (depth + 8) * of.u + eps_error / (2 * square)
+    ds = summing + 8 * of.u + eps_error / (2 * square)
     through_mean = (n > 0) * (mu * np.sqrt(variance) / s + mu * mu / 2)
     return GroupError(mu + of.slack, ds + through_mean + of.slack)
 
@@ -154,7 +155,7 @@ def dweight_term_bound(
     of: Arithmetic, error: GroupError, terms: Any, h: Array, dy: Array, offset: Array
 ) -> Array:
     """What one of `terms` terms adds to the bound on dweight. `offset` is |μ| / s."""
-    summing = (of.depth(terms) + 8) * of.u
+    summing = of.summing(terms + 8)
     bound: Array = h * (error.s + 2 * of.x.v + summing)
     bound += error.mu + 2 * summing * offset + of.x.floor
     bound *= dy
@@ -163,7 +164,7 @@ def dweight_term_bound(
 
 def dbias_term_bound(of: Arithmetic, terms: Any, dy: Array) -> Array:
     """What one of `terms` terms adds to the bound on dbias."""
-    bound: Array = ((of.depth(terms) + 8) * of.u + of.slack) * dy
+    bound: Array = (of.summing(terms + 8) + of.slack) * dy
     return bound
 
 

@@ -1,6 +1,6 @@
 """Comparing outputs with the truth, a cache-sized block of groups at a time."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from math import prod
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ BLOCK = 2**16
 _ELEMENTWISE = ("x", "dy", "mask", "y", "dx")
 
 Index = tuple[slice, ...]
+Twist = Callable[[Truth], object]
 
 
 class Worst(NamedTuple):
@@ -32,14 +33,18 @@ class Worst(NamedTuple):
 
 
 def compare(
-    call: Call, outputs: dict[str, Array], conventions: Conventions, model: Model = "worst-case"
+    call: Call,
+    outputs: dict[str, Array],
+    conventions: Conventions,
+    model: Model = "worst-case",
+    twist: Twist | None = None,
 ) -> dict[str, Worst]:
-    """Find the worst real element of each output."""
+    """Find the worst real element of each output. `twist` puts a wrong formula for the truth."""
     groups = groups_of(call.case)
     views = {name: _view(name, array, groups) for name, array in outputs.items()}
     worst: dict[str, Worst] = {}
     with np.errstate(all="ignore"):
-        for name, index, expected in _blocks(call, outputs, conventions, model):
+        for name, index, expected in _blocks(call, outputs, conventions, model, twist):
             got = _cut(views[name], index)
             if name in _ELEMENTWISE and "mask" in call.arrays:
                 real = _cut(_view("mask", call.arrays["mask"], groups), index)
@@ -63,7 +68,7 @@ def expectations(
     with np.errstate(all="ignore"):
         return {
             name: Expected(restore(name, want), restore(name, bound))
-            for name, _, (want, bound) in _blocks(call, names, conventions, model, whole=True)
+            for name, _, (want, bound) in _blocks(call, names, conventions, model, lambda _: None)
         }
 
 
@@ -77,15 +82,16 @@ def worst_of(got: Array, expected: Expected) -> Worst:
     ratio /= bound
     if not ratio.max() > 0:  # a NaN, or perhaps nothing that could be judged
         ratio[np.isnan(ratio)] = np.inf
-        ratio[np.isnan(got) & np.isnan(want)] = 0
+        ratio[(got == want) | (np.isnan(got) & np.isnan(want))] = 0
         ratio[np.isnan(bound) | (np.isinf(bound) & np.isfinite(got))] = -1
     at = np.unravel_index(ratio.argmax(), ratio.shape)
     return Worst(float(ratio[at]), at, float(got[at]), float(want[at]), float(bound[at]))  # type: ignore[arg-type]
 
 
 def _blocks(
-    call: Call, names: Collection[str], conventions: Conventions, model: Model, whole: bool = False
+    call: Call, names: Collection[str], conventions: Conventions, model: Model, twist: Twist | None
 ) -> Iterator[tuple[str, Index, Expected]]:
+    """Each output's expectation, piece by piece. A twist may mix groups, so it gets them all."""
     case, groups = call.case, groups_of(call.case)
     views = {name: _view(name, array, groups) for name, array in call.arrays.items()}
     arithmetic = Arithmetic(case.dtype, model)
@@ -95,17 +101,17 @@ def _blocks(
         if name in ("dweight", "dbias")
     }
     terms = prod(groups.shape[axis] for axis in groups.shared_axes)
-    for index in [()] if whole else _indices(groups):
+    for index in [()] if twist else _indices(groups):
         arrays = {name: _cut(view, index) for name, view in views.items()}
         truth = Truth(case, groups, arrays, conventions, arithmetic)
+        if twist:
+            twist(truth)
         for name in names:
             if name in sums:
                 for total, part in zip(sums[name], truth.parameter_terms(name, terms), strict=True):
                     total[_fit(index, total)] += part
-            elif name in _ELEMENTWISE:
-                yield name, index, truth.y() if name == "y" else truth.dx()
             else:
-                yield name, index, truth.running(name)
+                yield name, index, truth.expected(name)
     stored = format_of(case.parameter_dtype)
     for name, (want, term_bounds) in sums.items():
         bound = np.maximum(sum_bound(stored, terms, term_bounds, want), EXACT)

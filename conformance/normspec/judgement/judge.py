@@ -34,7 +34,7 @@ def check_form(outcome: Outcome, conventions: Conventions) -> None:
             message = f"{name} has shape {array.shape}, and should have shape {shape}"
             outcome.problems.append(Problem(SUBJECTS[name], message))
             del outcome.outputs[name]
-        elif array.dtype != dtype:
+        elif array.dtype != dtype and not _may_promote(case, name, array, conventions):
             message = f"{name} has dtype {array.dtype}, and should have dtype {dtype}"
             numeric = np.can_cast(array.dtype, np.float64)
             outcome.problems.append(Problem("dtype" if numeric else SUBJECTS[name], message))
@@ -44,11 +44,18 @@ def check_form(outcome: Outcome, conventions: Conventions) -> None:
         outcome.ratios["dtype"] = 0.0
 
 
+def _may_promote(case: Case, name: str, array: Array, conventions: Conventions) -> bool:
+    """In inference the running statistics enter y, and may widen it as parameters do."""
+    promotes = name == "y" and case.inference and conventions.output_dtype == "promoted"
+    return promotes and array.dtype == case.parameter_dtype
+
+
 def judge(outcome: Outcome, conventions: Conventions, model: Model = "worst-case") -> Outcome:
     """Compare the outcome's outputs with the truth, and add what is found to it."""
     call, outputs = outcome.call, outcome.outputs
     if not outputs:
         return outcome
+    outcome.judged_as = (call, model)
     found = compare(call, outputs, conventions, model)
     missed = {name: outputs[name] for name, worst in found.items() if worst.ratio > 1}
     forgiven = {}

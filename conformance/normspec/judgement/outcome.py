@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from normspec.cases.call import Array, Call
+from normspec.judgement.bounds import Model
 
 Subject = Literal[
     "y",
@@ -40,7 +41,7 @@ class Problem(NamedTuple):
     raised: bool = False
     """Whether the backend gave no result at all."""
     fatal: bool = False
-    """Whether it took the process down, so that the case must not be run again."""
+    """Whether there is no sense in running the case again, as after a crash."""
 
 
 @dataclass
@@ -52,6 +53,8 @@ class Outcome:
     problems: list[Problem] = field(default_factory=list)
     ratios: dict[Subject, float] = field(default_factory=dict)
     """The worst error over bound of each subject of which some value could be judged."""
+    judged_as: tuple[Call, Model] | None = None
+    """The call whose truth the outputs were compared with, and by which bound."""
 
     def problem(self, subject: Subject) -> Problem | None:
         """The gravest problem with `subject`."""

@@ -49,25 +49,31 @@ class Truth:
     ) -> None:
         self.case, self.groups, self.arrays = case, groups, arrays
         self.conventions, self.arithmetic = conventions, arithmetic
+        self.instead: dict[str, Expected] = {}
+        """Outputs for which diagnosis has put another formula."""
         self.mask = arrays.get("mask")
         self.n: Any = definition.count(np, groups, self.mask, np.float64)
         running = (arrays["running_mean"], arrays["running_var"]) if case.inference else None
         self.of = definition.standardise(np, arrays["x"], groups, case.eps, self.mask, running)
 
-        self.weight: Any = arrays.get("weight")
-        self.weight_size: Any = 1.0 if self.weight is None else np.abs(self.weight)
-        self.one_plus = self.weight is not None and conventions.weight == "one-plus"
-        if self.one_plus:
-            self.weight, self.weight_size = 1 + self.weight, 1 + self.weight_size
+        weight: Any = arrays.get("weight")
+        self.one_plus = weight is not None and conventions.weight == "one-plus"
+        self.weight_size: Any = 1.0 if weight is None else np.abs(weight) + self.one_plus
+        self.weight: Any = 1 + weight if self.one_plus else weight
         self.roundings = 2 + self.one_plus
 
         n, mean_size, max_size = self._sizes()
         self.error = bounds.group_error(
-            arithmetic, n, mean_size, max_size, self.of.variance, case.eps
+            arithmetic, n, mean_size, max_size * groups.centred, self.of.variance, case.eps
         )
-        largest = max_size if groups.centred else np.sqrt(self.of.variance)
-        self.overflows = ~(np.asarray(4 * n * largest * largest) <= arithmetic.x.ceiling)
+        self.overflows = ~(np.asarray(4 * n * max_size * max_size) <= arithmetic.x.ceiling)
         self.vague = np.maximum(*self.error) > 0.25 + arithmetic.slack
+
+    def expected(self, name: str) -> Expected:
+        """The truth about y, dx or a running statistic."""
+        if name in self.instead:
+            return self.instead[name]
+        return self.y() if name == "y" else self.dx() if name == "dx" else self.running(name)
 
     def y(self) -> Expected:
         bias = self.arrays.get("bias")
@@ -144,6 +150,9 @@ class Truth:
     @cached_property
     def _h_size(self) -> Array:
         size: Array = np.abs(self.of.h)
+        if self.case.narrow:
+            # An h saved in 16 bits may have underflowed, which is not relative to its size.
+            size += self.arithmetic.x.floor / self.arithmetic.x.v
         return size
 
     def _scales_exactly(self) -> Any:
@@ -159,10 +168,12 @@ class Truth:
         """n, A and M as the bound counts them."""
         if self.case.inference:
             return 0, 0.0, np.abs(self.of.mean)
-        if not self.groups.centred:
-            return self.n, 0.0, 0.0
         size = np.abs(definition.real(np, self.arrays["x"], self.mask))
-        return self.n, self._mean(size), size.max(self.groups.axes, keepdims=True, initial=0)
+        return (
+            self.n,
+            self._mean(size) if self.groups.centred else 0.0,
+            size.max(self.groups.axes, keepdims=True, initial=0),
+        )
 
     def _in_domain(self, want: Array, bound: Array, dtype: str) -> Array:
         unbound = self.overflows
@@ -180,5 +191,5 @@ class Truth:
         nan: Array = np.isnan(definition.real(np, self.arrays["x"], self.mask))
         if self.case.inference:
             return nan
-        spread: Array = nan.any(self.groups.axes, keepdims=True)
-        return spread if self.mask is None else spread & self.mask
+        spread: Any = nan.any(self.groups.axes, keepdims=True)
+        return np.asarray(spread if self.mask is None else spread & self.mask)

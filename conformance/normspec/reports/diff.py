@@ -48,11 +48,6 @@ def common_spec_version(reports: Iterable[Report]) -> str:
     return next(iter(names))
 
 
-def hidden(result: Result) -> bool:
-    """Whether another clause's failure kept this one from being judged."""
-    return result.status == "not applicable" and result.note.startswith("hidden by")
-
-
 def compare(old: Sequence[Report], new: Sequence[Report]) -> list[Comparison]:
     """Compare backends of the same name, or the only one on each side whatever its name."""
     common_spec_version([*old, *new])
@@ -142,7 +137,7 @@ def _compare(old: Report, new: Report) -> Comparison:
     def word(result: Result | None) -> str:
         if result is None:
             return "not run"
-        if hidden(result):
+        if result.hidden_by:
             return "hidden"
         partial = same_cases and result.status == "pass" and result.declined
         return "partial" if partial else result.status

@@ -35,6 +35,8 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True):
     """The largest error over bound, or None where there is no finite one."""
     note: str = ""
     """Why it is unsupported or not applicable."""
+    hidden_by: str = ""
+    """The clause whose failure spoilt every case, and so made this one not applicable."""
     expected: str = ""
     """The reason that an expected-failures file gives for this failure."""
 

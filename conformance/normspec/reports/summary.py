@@ -58,7 +58,7 @@ def describe(failure: Failure, report: Report) -> RenderableType:
     rows = {
         "cause": failure.cause.text if failure.cause else "no known cause",
         "where": _where(failure.cells),
-        "call": f"{case.function}, {case.dtype}, shape {case.shape}",
+        "call": f"{case.function}, {case.dtype}, shape {case.shape}",  # if there are no inputs
         **failure.inputs,
         "got": failure.got,
         "want": failure.want,

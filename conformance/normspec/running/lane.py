@@ -103,7 +103,7 @@ class Lane:
     def _call_worker(self, method: str, *arguments: Any) -> Any:
         if self._pool is None:
             start = (self._beacon, self._target, self._settings)
-            self._pool = pebble.ProcessPool(1, 0, isolated.start, start, self._context)  # type: ignore[arg-type]
+            self._pool = pebble.ProcessPool(1, 0, isolated.start, start, self._context)
         future = self._pool.schedule(isolated.serve, (method, *arguments))
         while not wait([future], 0.05).done:
             if self._closed:

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from multiprocessing.context import BaseContext
 
-from normspec.reports.report import Report, Settings
+from normspec.reports.report import Backend, Report, Settings
 from normspec.running.isolated import Target
 from normspec.running.lane import Lane
 from normspec.running.processes import default_jobs
 from normspec.running.run import Run
+from normspec.text import printable
 
 _GPU_JOBS = 2
 """Each process holds its own context on a GPU, and they share its memory."""
@@ -36,6 +37,7 @@ def run_in_workers(
         for unit in waiting:
             run.run_unit(lane, unit)
 
+    backend = Backend(printable(target.name), target.name, target.arrays or "", "unknown", {}, {})
     with ThreadPoolExecutor(number) as threads:
         try:
             # Hypothesis draws here while the first workers import the framework.
@@ -44,12 +46,11 @@ def run_in_workers(
             run.draw()
             backend = described.result()
             used = lanes[:_GPU_JOBS] if on_gpu and on_gpu.result() and not jobs else lanes
-            try:
-                working = [threads.submit(work, lane) for lane in used]
-                for future in wait(working, return_when=FIRST_EXCEPTION).done:
-                    future.result()
-            except KeyboardInterrupt:
-                pass
+            working = [threads.submit(work, lane) for lane in used]
+            for future in wait(working, return_when=FIRST_EXCEPTION).done:
+                future.result()
+        except KeyboardInterrupt:
+            pass
         finally:
             for lane in lanes:
                 lane.close()

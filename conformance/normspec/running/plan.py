@@ -6,7 +6,7 @@ from math import prod
 from typing import NamedTuple, get_args
 
 from normspec.clauses.areas import CHECKS
-from normspec.clauses.spec import AREAS, clauses
+from normspec.clauses.spec import clause_prefix, clauses
 from normspec.reports.report import Cell, Profile, Settings
 from normspec_adapters.errors import SetupError, choose
 from normspec_adapters.operators import DTYPES, OPS
@@ -52,16 +52,6 @@ def make_settings(
             f"A shard is I/N, where 1 ≤ I ≤ N ≤ {available}: the pairs of operator and dtype."
         )
     return settings
-
-
-def clause_prefix(text: str) -> str:
-    """Check that `text` is a clause's id, or the start of some."""
-    prefix = text.strip().lower()
-    if prefix and any(clause.startswith(prefix) for clause in clauses()):
-        return prefix
-    area = prefix.partition(".")[0]
-    within = [clause for clause in clauses() if clause.startswith(f"{area}.")]
-    return choose("clause", text, within or AREAS)
 
 
 def units(settings: Settings) -> list[Unit]:

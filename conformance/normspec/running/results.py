@@ -1,5 +1,7 @@
 """From the tallies of a unit's checks to its results."""
 
+from functools import partial
+
 from normspec.clauses.areas import CHECKS
 from normspec.clauses.spec import clauses
 from normspec.diagnosis.blame import Finding
@@ -14,28 +16,32 @@ def settle(tallies: dict[Cell, Tally]) -> list[tuple[Result, Finding | None]]:
     settled = []
     for cell, tally in tallies.items():
         finding = next((f for f in (*tally.findings, *found) if f.clause == cell.clause), None)
-        status: Status = "pass"
-        note = ""
-        if not finding and not tally.cases:
-            status = "unsupported" if tally.declined else "not applicable"
-            note = tally.note or CHECKS[cell.clause].without
-            if tally.findings and tally.findings[0].clause in running:
-                status, note = (
-                    "not applicable",
-                    f"hidden by a failure of {tally.findings[0].clause}",
-                )
-            elif tally.findings:
-                # The clause at fault is not being run, and the failure must not get lost.
-                finding = tally.findings[0]._replace(clause=cell.clause)
-        cases, worst = tally.cases, tally.worst
-        if finding:
-            status, note = "error" if finding.problem.raised else "fail", ""
-            cases += finding not in tally.findings or not cases
-            ratio = finding.problem.ratio
-            worst = None if ratio is None else max(ratio, worst or 0)
-        level = clauses()[cell.clause].level
-        rounded = None if worst is None else float(f"{worst:.3g}")
-        settled.append(
-            (Result(*cell, level, status, cases, tally.declined, rounded, note), finding)
-        )
+        spoilt_by = None if finding or tally.cases else tally.spoilt_by
+        # Every case failed for another clause's fault. That must show even if it is not run.
+        if spoilt_by and spoilt_by.clause not in running:
+            finding = spoilt_by._replace(clause=cell.clause)
+        settled.append((_result(cell, tally, finding), finding))
     return settled
+
+
+def _result(cell: Cell, tally: Tally, finding: Finding | None) -> Result:
+    result = partial(Result, *cell, clauses()[cell.clause].level, declined=tally.declined)
+    if finding:
+        ratio = finding.problem.ratio
+        return result(
+            "error" if finding.problem.raised or finding.problem.fatal else "fail",
+            tally.cases + (finding not in tally.findings),
+            worst=None if ratio is None else _rounded(max(ratio, tally.worst)),
+            note="" if tally.cases else tally.note,
+        )
+    if tally.cases:
+        return result("pass", tally.cases, worst=_rounded(tally.worst))
+    if tally.spoilt_by:
+        culprit = tally.spoilt_by.clause
+        return result("not applicable", note=f"hidden by a failure of {culprit}", hidden_by=culprit)
+    status: Status = "unsupported" if tally.declined else "not applicable"
+    return result(status, note=tally.note or CHECKS[cell.clause].without)
+
+
+def _rounded(ratio: float) -> float:
+    return float(f"{ratio:.3g}")

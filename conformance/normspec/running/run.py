@@ -1,6 +1,7 @@
 """A run: every unit's checks, then an explanation of each operator's failures."""
 
 import time
+import warnings
 from collections.abc import Callable, Collection, Sequence
 from importlib.metadata import version
 from threading import Lock
@@ -16,6 +17,7 @@ from normspec.reports.report import Backend, Cell, Failure, Report, Result, Sett
 from normspec.running.plan import Unit, cells, units
 from normspec.running.results import settle
 from normspec.running.tally import Tally
+from normspec.running.worker import Worker
 from normspec_adapters.operators import OPS
 
 _GIANT_CASES = Lock()
@@ -48,7 +50,7 @@ class Run:
         self._lock, self._started = Lock(), time.monotonic()
 
     def draw(self, ops: Collection[str] = OPS) -> None:
-        """Draw the structures that the checks share, for the operators that the backend may have."""
+        """Draw the structures that the checks share, for the operators that there may be."""
         self.drawn = {op: drawn_structures(self.settings, op) for op, _ in self.units if op in ops}
 
     def run_unit(self, worker: Runs, unit: Unit) -> None:
@@ -64,11 +66,15 @@ class Run:
             last = all(each in self._finished for each in self.units if each.op == unit.op)
         if last:
             findings = self._findings(unit.op)
-            self._failures[unit.op] = worker.explain(findings) if findings else []
+            try:
+                self._failures[unit.op] = worker.explain(findings) if findings else []
+            except (ArithmeticError, LookupError, ValueError) as error:
+                # The verdicts stand without a diagnosis, and must not be lost to it.
+                warnings.warn(f"The failures could not be diagnosed: {error!r}", stacklevel=1)
 
     def report(self, backend: Backend) -> Report:
         """What has been found so far."""
-        failures = []
+        failures: list[Failure] = []
         for op in dict.fromkeys(unit.op for unit in self.units):
             explained = self._failures.get(op)
             failures += map(unexplained, self._findings(op)) if explained is None else explained
@@ -89,3 +95,12 @@ class Run:
     def _findings(self, op: str) -> list[Finding]:
         settled = (pair for unit in self.units if unit.op == op for pair in self._settled(unit))
         return [finding for _, finding in settled if finding]
+
+
+def run_here(worker: Worker) -> Report:
+    """A whole run, in this process."""
+    run = Run(worker.settings)
+    run.draw(worker.session.adapter.ops)
+    for unit in run.units:
+        run.run_unit(worker, unit)
+    return run.report(worker.describe())

@@ -23,10 +23,12 @@ class Tally:
 
     cases: int = 0
     declined: int = 0
-    worst: float | None = None
+    worst: float = 0.0
     note: str = ""
     findings: list[Finding] = field(default_factory=list)
     """At most one for each clause that was charged."""
+    spoilt_by: Finding | None = None
+    """Another clause's fault, for which a case said nothing about this one."""
 
 
 def cases_of(
@@ -75,13 +77,13 @@ def _record(total: Tally, session: Session, check: Check, case: Case, outcome: O
             finding = blame(session, check, case, problem)
         if finding.clause == check.clause:
             judged, ratios = True, [*ratios, problem.ratio or 0.0]
-        elif own and not problem.weak:
-            judged = False
+        elif (own and not problem.weak) or not outcome.outputs:
+            judged, total.spoilt_by = False, total.spoilt_by or finding
         if all(earlier.clause != finding.clause for earlier in total.findings):
             total.findings.append(finding)
     if judged:
         total.cases += 1
-        total.worst = max(total.worst or 0.0, *ratios)
+        total.worst = max(total.worst, *ratios)
 
 
 def _has_failed(total: Tally, check: Check) -> bool:

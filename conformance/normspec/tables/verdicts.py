@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-from normspec.reports.diff import hidden
 from normspec.reports.report import Result
 from normspec.tables.model import Entry
 
@@ -27,7 +26,7 @@ def verdict(results: Sequence[Result], *, whole: bool = True) -> Entry:
     statuses = {result.status for result in results}
     musts = {result.status for result in results if result.level == "MUST"}
     partial = (
-        not whole or "unsupported" in statuses or any(r.declined or hidden(r) for r in results)
+        not whole or "unsupported" in statuses or any(r.declined or r.hidden_by for r in results)
     )
     if "fail" in musts:
         return _entry("fail")

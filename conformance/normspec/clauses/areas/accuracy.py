@@ -54,11 +54,16 @@ def offset(scope: Scope) -> Iterator[Case]:
     for width in scope.upto([], [96], [384, 1100]):
         yield from (plain(scope.plain, 4, width).but(**each) for each in _offsets(scope))
     yield from scope.cross(*variations, training=True)
+    yield from scope.on_every_path(**_offsets(scope)[-2])
+    if scope.reach > 1:
+        yield from scope.on_every_path(**_offsets(scope)[-1])
 
 
 @check("accuracy.range")
 def value_range(scope: Scope) -> Iterator[Case]:
     yield from scope.cross(*_ranges(scope), training=True)
+    if scope.reach > 1:
+        yield from scope.on_every_path(**_ranges(scope)[0])
 
 
 @check("accuracy.long-sums")
@@ -76,7 +81,7 @@ def rounding(scope: Scope) -> Iterator[Case]:
         for case in scope.modes(scope.upto([scope.plain], [plain(scope.plain, 32, 64)])):
             yield case.but(**_NEUTRAL)
             yield case.but(weight="wild", bias="random")
-        yield from scope.cross(**_NEUTRAL)
+        yield from scope.on_every_path(**_NEUTRAL)
 
 
 @check("accuracy.inference", ops=BATCH, needs=("running",))
@@ -100,6 +105,8 @@ def running(scope: Scope) -> Iterator[Case]:
 def gradient(scope: Scope) -> Iterator[Case]:
     hard = [{}, {"data": "mixed"}, {"data": "spiky"}, *_offsets(scope), *_ranges(scope)[:1]]
     yield from scope.cross(*hard, dy="random")
+    if scope.reach > 1:
+        yield from scope.on_every_path(dy="random", **hard_offset(scope))
     # Long sums along a group, for dx, and across groups, for the parameters.
     for count, width in scope.upto([(2, 4100)], [(2050, 4)], [(2, 600), (600, 8)]):
         yield plain(scope.plain, count, width).but(dy="aligned", weight="neutral")

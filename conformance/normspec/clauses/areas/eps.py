@@ -23,6 +23,7 @@ def inside_sqrt(scope: Scope) -> Iterator[Case]:
 def value(scope: Scope) -> Iterator[Case]:
     yield from scope.modes([scope.plain.but(**_near(3e-4)), scope.plain.but(**_near(1e-5, 0.01))])
     yield from scope.cross(_near(0.5), _near(7e-8), _near(10.0), _near(2e-3, 10), _near(1e-6, 0.1))
+    yield from scope.modes(scope.on_every_path(**_near(3e-4))) if scope.reach else ()
     for width in scope.upto([], [1030], [4100, 20000]):
         yield plain(scope.plain, 2, width).but(**_near(3e-4))
 
@@ -35,6 +36,11 @@ def precision(scope: Scope) -> Iterator[Case]:
     yield from scope.modes([scope.plain.but(**zeros), scope.plain.but(**small)])
     tiny = _near(scope.by_dtype(2e-8, 1e-24, 1e-24, 1e-24))
     yield from scope.cross(zeros, {"data": "zeros"}, tiny, _near(1e-7))
+    # ε dwarfs the variance and lies midway between two bfloat16 numbers, so rounding it shows.
+    midway = _near(2.0**-10 * (1 + 2.0**-8 - 2.0**-14), 0.01)
+    yield plain(scope.plain, 256, 2).but(weight="neutral", bias="neutral", **midway)
+    if scope.reach > 1:
+        yield from scope.on_every_path(**zeros)
 
 
 @check("eps.zero")

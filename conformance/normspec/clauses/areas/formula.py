@@ -12,6 +12,7 @@ from normspec.clauses.scope import Scope
 @check("formula.definition")
 def definition(scope: Scope) -> Iterator[Case]:
     yield from scope.cross({"weight": "neutral", "bias": "neutral"}, {}, {"scale": 1.0})
+    yield from scope.modes(scope.on_every_path())
 
 
 @check("formula.biased-variance", ops=CENTRED)

@@ -1,6 +1,7 @@
 """Gradients."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from normspec.cases.case import Case
 from normspec.cases.geometry import plain
@@ -13,15 +14,21 @@ _ALL = ("dx", "parameters")
 @check("gradient.input", about=("dx",))
 def input_gradient(scope: Scope) -> Iterator[Case]:
     small = {"eps": 1e-3, "scale": 0.03}
-    variations = [{}, {"dy": "aligned"}, small, {"weight": "wild"}]
+    variations: list[dict[str, Any]] = [{}, {"dy": "aligned"}, small, {"weight": "wild"}]
     yield from scope.cross(*variations, dy="random", training=True)
+    yield from scope.on_every_path(dy="aligned")
     for width in scope.upto([], [3], [2, 5, 33]):
         yield plain(scope.plain, 4, width).but(dy="random")
 
 
 @check("gradient.parameters", about=("parameters",), needs=("parameters",))
 def parameters(scope: Scope) -> Iterator[Case]:
-    variations = [{}, {"weight": "wild"}, {"dy": "aligned"}, {"eps": 1e-3, "scale": 0.03}]
+    variations: list[dict[str, Any]] = [
+        {},
+        {"weight": "wild"},
+        {"dy": "aligned"},
+        {"eps": 1e-3, "scale": 0.03},
+    ]
     yield from scope.cross(*variations, dy="random", training=True)
     if scope.plain.over_axes:
         others = [((3, 4, 5), (1, 2)), ((3, 4, 4), (2, 1)), ((4, 4, 4), (1,))]
@@ -44,7 +51,7 @@ def degenerate(scope: Scope) -> Iterator[Case]:
 
 @check("gradient.mask", about=(*_ALL, "masked"))
 def mask(scope: Scope) -> Iterator[Case]:
-    variations = [
+    variations: list[dict[str, Any]] = [
         {"mask": "lengths"},
         {"mask": "lengths", "padding": "nan"},
         {"mask": "random", "padding": "inf"},
@@ -60,5 +67,12 @@ def mask(scope: Scope) -> Iterator[Case]:
 
 @check("gradient.inference", ops=BATCH, about=_ALL, needs=("running",))
 def inference(scope: Scope) -> Iterator[Case]:
-    variations = [{}, {"dy": "aligned"}, {"eps": 1e-3, "scale": 0.03}, {"weight": "wild"}]
+    variations: list[dict[str, Any]] = [
+        {},
+        {"dy": "aligned"},
+        {"eps": 1e-3, "scale": 0.03},
+        {"weight": "wild"},
+    ]
     yield from scope.cross(*variations, dy="random", training=False)
+    if scope.reach > 1:
+        yield from scope.on_every_path(dy="aligned", training=False)

@@ -15,6 +15,8 @@ _PATTERNS = ({"mask": "lengths"}, {"mask": "random"}, {"mask": "leading"})
 def statistics(scope: Scope) -> Iterator[Case]:
     yield from scope.modes([scope.plain.but(mask="lengths")])
     yield from scope.cross(*_PATTERNS, {"mask": "all"}, {"mask": "one"})
+    if scope.reach > 1:
+        yield from scope.on_every_path(mask="random", padding="nan")
     if scope.reach:
         # A count kept in 8 or 16 bits goes wrong only in long groups.
         for width in scope.upto([], [700], [5000, 100_003]):

@@ -25,6 +25,7 @@ def variance(scope: Scope) -> Iterator[Case]:
         for case in forms(scope.plain, 4, width)[: scope.reach + 1]:
             yield case.but(momentum=0.625)
     yield from scope.cross({}, {"eps": 0.25, "scale": 0.5}, training=True, momentum=0.625)
+    yield from scope.on_every_path(momentum=0.625)
 
 
 @check("running.steps", about=("running", "y"), procedure=procedures.several_steps, **_HOW)

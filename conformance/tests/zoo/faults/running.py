@@ -95,9 +95,10 @@ class InferenceIgnoredAtRankFive(Norm):
 
 
 @fault("running.optional", BATCH, when=lambda c: c.running_mean is None)
-class InventsRunningStatistics(Norm):
-    """Given no running statistics, it starts its own from 0 and 1 and returns them."""
+class InfersWithoutRunningStatistics(Norm):
+    """Given no running statistics, it normalises by its own, which start from 0 and 1."""
 
     def arguments(self, call):
         zeros = np.zeros(call.channels, call.x.dtype)
-        return super().arguments(replace(call, running_mean=zeros, running_var=np.ones_like(zeros)))
+        own = {"running_mean": zeros, "running_var": np.ones_like(zeros), "training": False}
+        return super().arguments(replace(call, **own))

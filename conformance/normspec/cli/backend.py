@@ -1,0 +1,77 @@
+"""Commands for the author of a backend: `init`, `show` and `replay`."""
+
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from normspec.cli import options
+from normspec.text import printable
+from normspec_adapters.errors import SetupError, choose
+
+
+def init(
+    file: Annotated[Path, Argument(metavar="[FILE]", show_default=False)] = Path("kernels.py"),
+    arrays: options.Arrays = None,
+) -> None:
+    """Write a starter file of kernels, by default kernels.py."""
+    from normspec.files import write_atomically
+    from normspec.starter import LIBRARIES, starter
+
+    library = choose("array library", (arrays or "numpy").partition(":")[0], LIBRARIES)
+    if file.suffix.lower() != ".py":
+        raise SetupError(f"The file's name must end in .py, unlike {file}.")
+    if file.exists():
+        raise SetupError(f"{file} exists already. Give another name.")
+    words = ["normspec", "run", str(file), *(["--arrays", arrays] if arrays else [])]
+    command = printable(shlex.join(words))
+    write_atomically(file, starter(library, command).encode())
+    print(f"Wrote {printable(str(file))}. Now run: {command}")
+
+
+def show(
+    clause: Annotated[str, Argument(metavar="[CLAUSE]", help="An id, or the start of some.")] = "",
+) -> None:
+    """Print a clause of the spec, or list them all."""
+    from normspec.clauses.spec import clause_prefix, clauses
+
+    if not clause:
+        for each in clauses().values():
+            print(f"{each.id:<26}{each.level:<8}{each.title}")
+        return
+    prefix = clause_prefix(clause)
+    chosen = (each for each in clauses().values() if each.id.startswith(prefix))
+    print("\n\n\n".join(f"{c.id} ({c.level}): {c.title}\n\n{c.text}" for c in chosen))
+
+
+def replay(
+    target: Annotated[str, Argument(help="As for `run`.")],
+    case: Annotated[str, Argument(help="The case, as a failure prints it.")],
+    arrays: options.Arrays = None,
+    conventions: options.Conventions = None,
+    script: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write a script that needs no normspec.")
+    ] = None,
+) -> None:
+    """Run one case again, in this process, so that prints and debuggers work."""
+    from normspec.files import require_writable, write_atomically
+    from normspec.reproduction.rerun import Recorder, read_case, rerun
+    from normspec.reproduction.script import script_before_running, write_script
+    from normspec_adapters.targets import load_target
+
+    check, recipe = read_case(case)
+    adapter = load_target(target, arrays=arrays, conventions=options.parse_conventions(conventions))
+    if script:
+        if script.exists() and Path(target).exists() and script.samefile(target):
+            raise SetupError(f"{script} is the target itself. Give the script another name.")
+        require_writable(script)
+        # A first draft, in case the backend takes this process down.
+        write_atomically(script, script_before_running(adapter, target, recipe).encode())
+    session = Recorder(adapter)
+    outcome, result = rerun(session, check, recipe)
+    print(result)
+    if script:
+        write_atomically(script, write_script(session, target, check, outcome).encode())
+        print(f"Wrote {printable(str(script))}.")
+    raise Exit(0 if result.passed else 1)

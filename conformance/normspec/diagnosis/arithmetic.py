@@ -1,0 +1,147 @@
+"""Causes in the arithmetic, which cannot be predicted bit for bit but leave a signature."""
+
+from math import log2
+from typing import NamedTuple
+
+import numpy as np
+
+from normspec.cases.call import Array
+from normspec.cases.case import Case
+from normspec.cases.geometry import extent, plain
+from normspec.cases.matrix import Matrix
+from normspec.diagnosis.experiment import Experiment, reseeded
+from normspec.diagnosis.verdict import Diagnosis
+from normspec.judgement.compare import compare, expectations
+from normspec.judgement.outcome import SUBJECTS
+from normspec.reports.report import Cause
+
+_NEUTRAL = {"weight": "neutral", "bias": "neutral"}
+_LEANING = ("offset", "constant", "flicker")
+
+
+def out_of_range(experiment: Experiment, case: Case) -> Diagnosis | None:
+    """Scaling x and √ε by a power of two is exact, so if it helps, something left its range."""
+
+    def passes_scaled(it: Experiment, case: Case, to: float) -> bool:
+        factor = 2.0 ** round(log2(to / case.scale))
+        # Any ε will do beside a variance that large.
+        eps = max(case.eps * factor * factor, 1e-7)
+        return it.all_pass([case.but(scale=case.scale * factor, eps=eps)])
+
+    def overflows(it: Experiment, case: Case) -> bool:
+        return case.scale >= 1 and passes_scaled(it, case, min(case.scale / 16, 2))
+
+    def underflows(it: Experiment, case: Case) -> bool:
+        return case.scale < 0.1 and passes_scaled(it, case, 2)
+
+    if experiment.finding.problem.weak:
+        return None
+    if overflows(experiment, case):
+        text = "passes once x is scaled down, so some step overflows or saturates"
+        return Diagnosis(Cause("overflow", text), overflows)
+    if underflows(experiment, case):
+        text = "passes once x and √ε are scaled up, so some step is out of range for small values"
+        return Diagnosis(Cause("small-values", text), underflows)
+    return None
+
+
+def single_precision(experiment: Experiment, case: Case) -> Diagnosis | None:
+    """float64 outputs that are wrong, but would be right for float32."""
+
+    def explains(it: Experiment, case: Case) -> bool:
+        it = it.by_value()
+        outcome = it.outcome(case)
+        if case.dtype != "float64" or not outcome or not it.problem(case):
+            return False
+        outputs = {n: a for n, a in outcome.outputs.items() if SUBJECTS[n] == it.subject}
+        narrow = outcome.call.but(outcome.call.case.but(dtype="float32"))
+        found = compare(narrow, outputs, it.session.conventions)
+        return bool(found) and all(worst.ratio <= 1 for worst in found.values())
+
+    usual = case.but(data="normal", scale=4.0, eps=1e-5)
+    probes = [case, *reseeded(usual, 2), usual.but(scale=0.003), usual.but(scale=1000.0)]
+    if extent(case)[1] <= 64 and all(explains(experiment, probe) for probe in probes):
+        return Diagnosis(
+            Cause("float32-inside", "float64 has only the accuracy of float32"), explains
+        )
+    return None
+
+
+def large_mean(experiment: Experiment, case: Case) -> Diagnosis | None:
+    """It passes with the same deviations about a small mean."""
+
+    def explains(it: Experiment, case: Case) -> bool:
+        centred = case.but(data="normal", offset=0.0, scale=min(case.scale, 4.0))
+        return case.data in _LEANING and it.all_pass([centred, centred.but(data="landmarks")])
+
+    if not explains(experiment, case) or case.op == "rms_norm":
+        return None
+    if _variance_cancels(experiment, case):
+        text = "the variance loses its digits when the mean is large, as E[x²] − E[x]² does"
+        return Diagnosis(Cause("cancellation", text), explains)
+    return Diagnosis(
+        Cause("large-mean", "fails only when the mean is large beside the deviation"), explains
+    )
+
+
+def rough_scale(experiment: Experiment, case: Case) -> Diagnosis | None:
+    """Each group's y is right but for a factor near 1, which differs from group to group."""
+
+    def factors(it: Experiment, case: Case) -> Array | None:
+        fit = _fit(it, case)
+        return (
+            fit.factor - 1 if fit and fit.clean and np.abs(fit.factor - 1).max() < 2**-7 else None
+        )
+
+    def explains(it: Experiment, case: Case) -> bool:
+        return it.subject == "y" and it.finding.problem.weak and factors(it, case) is not None
+
+    probe = plain(case, 48, 4).but(data="normal", scale=4.0, mask="none")
+    if case.narrow or not explains(experiment, case) or not experiment.problem(probe):
+        return None
+    # ε matters a million times less at the larger scale, so it cannot be at fault if both agree.
+    errors = [factors(experiment, probe.but(scale=scale)) for scale in (4.0, 4096.0)]
+    if errors[0] is None or errors[1] is None or not 0.5 < errors[1].std() / errors[0].std() < 2:
+        return None
+    if errors[0].std() < np.abs(errors[0]).max() / 20:
+        return None
+    text = f"1/sqrt(σ² + ε) is off by up to {np.abs(errors[0]).max():.0e}, as a rough estimate is"
+    return Diagnosis(Cause("rough-root", text), explains)
+
+
+class _Fit(NamedTuple):
+    factor: Array
+    """The factor by which each group's y differs from h."""
+    clean: bool
+    """Whether that factor is all that is wrong."""
+
+
+def _fit(experiment: Experiment, case: Case) -> _Fit | None:
+    outcome = experiment.by_value().outcome(case.but(**_NEUTRAL))
+    if not outcome or "y" not in outcome.outputs or outcome.call.case.inference:
+        return None
+    call, matrix = outcome.call, Matrix(outcome.call.case)
+    want, bound = map(
+        matrix.from_array, expectations(call, ["y"], experiment.session.conventions)["y"]
+    )
+    got = matrix.from_array(outcome.outputs["y"]).astype(np.float64)
+    with np.errstate(all="ignore"):
+        if "mask" in call.arrays:
+            got = np.where(matrix.from_array(call.arrays["mask"]), got, 0)
+        factor = (got * want).sum(1, keepdims=True) / (want * want).sum(1, keepdims=True)
+        factor[~np.isfinite(factor)] = 1
+        residue = np.abs(got - factor * want) > 2 * np.maximum(factor, 1) * bound
+    return _Fit(factor, not residue.any())
+
+
+def _variance_cancels(experiment: Experiment, case: Case) -> bool:
+    """Whether the mean is right, and the error of the variance is that of rounding E[x²]."""
+    by_value = experiment.by_value()
+    hard = (
+        case if case.data != "constant" else case.but(data="offset", offset=case.scale, scale=1.0)
+    )
+    failing = [c for c in reseeded(hard.but(**_NEUTRAL), 4) if by_value.problem(c)]
+    if experiment.subject != "y" or not failing:
+        return False
+    fits = [_fit(by_value, each) for each in failing]
+    return all(fit and fit.clean for fit in fits)

@@ -1,0 +1,72 @@
+"""Testing explanations against a backend until one fits. If none does, there is no diagnosis."""
+
+from normspec.cases.case import Case
+from normspec.clauses import procedures
+from normspec.diagnosis import arithmetic, conditions, matching
+from normspec.diagnosis.blame import attempt
+from normspec.diagnosis.experiment import Experiment
+from normspec.diagnosis.verdict import Diagnosis
+from normspec.reports.report import Cause
+
+# Those that predict the outputs come before those that only say when it fails.
+_TESTS = (
+    matching.wrong_formula,
+    arithmetic.single_precision,
+    arithmetic.rough_scale,
+    arithmetic.large_mean,
+    arithmetic.out_of_range,
+)
+_CONDITIONS = (conditions.only_when, conditions.by_size)
+_REPEATS = 4
+
+
+def unrepeatable(experiment: Experiment) -> Diagnosis | None:
+    """The very case that failed passes when it is run again."""
+
+    def explains(it: Experiment, case: Case) -> bool:
+        outcomes = (attempt(it.procedure, it.session, case) for _ in range(repeats(case)))
+        return any(each and not each.problem(it.subject) for each in outcomes)
+
+    def repeats(case: Case) -> int:
+        return _REPEATS if case.size <= 2**14 else 1
+
+    if not explains(experiment, experiment.finding.case):
+        return None
+    text = "the same call fails at one time and passes at another: a race, or state between calls"
+    return Diagnosis(Cause("unrepeatable", text), explains)
+
+
+def diagnose(experiment: Experiment, case: Case) -> Diagnosis | None:
+    """The cause of a shrunk case's failure."""
+    problem = experiment.problem(case) or experiment.finding.problem
+    if (
+        experiment.procedure is procedures.fresh_output
+        and not problem.output
+        and not problem.raised
+        and problem.message.endswith("again")
+    ):
+        return _as_stated(
+            "reused-output", "returns the same buffer from one call to the next", experiment
+        )
+    if found := matching.undeclared_convention(experiment, case):
+        return found
+    if problem.subject in ("inputs", "surroundings"):
+        return _as_stated(f"writes-{problem.subject}", problem.message, experiment)
+    if problem.subject == "dtype":
+        return _as_stated("output-dtype", "an output is not cast to its dtype", experiment)
+    # Weak arithmetic worsens with size and differs by path, but neither is its cause.
+    for test in _TESTS if problem.weak else (*_TESTS, *_CONDITIONS):
+        if found := test(experiment, case):
+            return found
+    return None
+
+
+def _as_stated(kind: str, text: str, experiment: Experiment) -> Diagnosis:
+    """A problem that is its own cause."""
+
+    def explains(other: Experiment, _: Case) -> bool:
+        ours, theirs = experiment.finding, other.finding
+        alike = ours.problem.subject == "dtype" or theirs.problem.message == ours.problem.message
+        return theirs.problem.subject == ours.problem.subject and alike
+
+    return Diagnosis(Cause(kind, text), explains)

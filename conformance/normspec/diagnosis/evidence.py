@@ -1,0 +1,52 @@
+"""A case's inputs and outputs as text."""
+
+import numpy as np
+
+from normspec.cases.call import Array, options
+from normspec.judgement.compare import expectations
+from normspec.judgement.outcome import Outcome, Problem
+from normspec_adapters import Conventions
+
+_IN_FULL = 32
+
+
+def inputs(outcome: Outcome) -> dict[str, str]:
+    """Each argument of the call."""
+    call, case = outcome.call, outcome.call.case
+    shown = {"call": f"{case.function}, {case.dtype}, shape {case.shape}"}
+    for name in ("x", "dy", "mask", "weight", "bias", "running_mean", "running_var"):
+        if name in call.arrays:
+            array, layout = call.arrays[name], call.layout(name)
+            notes: list[str] = [layout] * (layout != "contiguous")
+            notes += [array.dtype.name] * (array.dtype.name not in (call.case.dtype, "bool"))
+            shown[name] = as_text(array) + "".join(f" ({note})" for note in notes)
+        elif getattr(call.case, name, "") == "none" and name in ("weight", "bias"):
+            shown[name] = "None"
+    shown["keywords"] = ", ".join(f"{name}={value}" for name, value in options(call.case).items())
+    return shown
+
+
+def got_and_want(outcome: Outcome, problem: Problem, conventions: Conventions) -> tuple[str, str]:
+    """The output at fault, and its true values."""
+    name = problem.output
+    if name not in outcome.outputs or outcome.call.case.size > 2**20:
+        return "", ""
+    got = outcome.outputs[name]
+    want = expectations(outcome.call, [name], conventions)[name].want
+    shown = want if got.dtype == np.float64 else want.astype(np.float32)
+    return f"{name} = {as_text(got)}", f"{name} = {as_text(shown)}"
+
+
+def as_text(array: Array) -> str:
+    """The fewest digits that give each value back in its dtype; the ends of a long array."""
+    if array.size > _IN_FULL:
+        ends = ", ".join([*map(_number, array.flat[:3]), "…", *map(_number, array.flat[-3:])])
+        return "[" * array.ndim + ends + "]" * array.ndim
+    if array.size == 0:
+        return "[]"
+    return f"[{', '.join(as_text(row) if array.ndim > 1 else _number(row) for row in array)}]"
+
+
+def _number(value: np.generic) -> str:
+    exact = value.dtype.name != "bfloat16"
+    return str(value if exact else value.astype(np.float32)).removesuffix(".0")

@@ -1,0 +1,67 @@
+"""Putting variations of a failing case to the backend."""
+
+from collections.abc import Iterable
+
+from normspec.cases.case import Case
+from normspec.cases.geometry import is_valid
+from normspec.clauses.areas import CHECKS
+from normspec.clauses.procedures import Procedure, values
+from normspec.diagnosis.blame import Finding, attempt
+from normspec.execution.session import Session
+from normspec.judgement.outcome import Outcome, Problem
+
+
+class Experiment:
+    """One finding's procedure and subject, tried on other cases. Each case is run only once."""
+
+    def __init__(self, session: Session, finding: Finding, procedure: Procedure | None = None):
+        self.session, self.finding = session, finding
+        self.subject = finding.problem.subject
+        self.procedure = procedure or CHECKS[finding.check].procedure
+        self._outcomes: dict[Case, Outcome | None] = {}
+
+    def by_value(self) -> "Experiment":
+        """The same, judged against the truth."""
+        return self if self.procedure is values else Experiment(self.session, self.finding, values)
+
+    def outcome(self, case: Case) -> Outcome | None:
+        """None if the case is invalid, or declined."""
+        if case in self._outcomes:
+            return self._outcomes[case]
+        outcome = attempt(self.procedure, self.session, case) if is_valid(case) else None
+        if case.size <= 2**16:
+            self._outcomes[case] = outcome
+        return outcome
+
+    def as_run(self, case: Case) -> Case:
+        """The case in the form in which the backend got it."""
+        outcome = self.outcome(case)
+        return outcome.call.case if outcome else case
+
+    def problem(self, case: Case) -> Problem | None:
+        outcome = self.outcome(case)
+        return outcome.problem(self.subject) if outcome else None
+
+    def fails(self, case: Case) -> bool:
+        """Whether the case fails in the finding's way, and no less gravely."""
+        found, known = self.problem(case), self.finding.problem
+        return found is not None and found.raised == known.raised and found.weak <= known.weak
+
+    def passes(self, case: Case) -> bool:
+        """Whether the case was judged, and is right; or as nearly as the finding is not."""
+        outcome = self.outcome(case)
+        if outcome is None or self.subject not in outcome.ratios:
+            return False
+        found, known = outcome.problem(self.subject), self.finding.problem
+        return found is None or (found.weak and known.ratio is None)
+
+    def all_pass(self, cases: Iterable[Case]) -> bool:
+        return all(self.passes(each) for case in cases for each in reseeded(case, 2))
+
+    def mostly_fail(self, cases: Iterable[Case]) -> bool:
+        """Whether each structure fails; random data can hide a fault, so it gets a few tries."""
+        return all(any(map(self.problem, reseeded(case, 3))) for case in cases)
+
+
+def reseeded(case: Case, number: int) -> list[Case]:
+    return [case.but(seed=case.seed + step) for step in range(number)]

@@ -1,0 +1,164 @@
+"""Causes that predict a backend's outputs: an undeclared convention, or a wrong formula."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import chain, combinations
+
+import numpy as np
+
+from normspec.cases.case import Case
+from normspec.cases.geometry import extent, forms, is_valid, plain
+from normspec.cases.matrix import Matrix
+from normspec.diagnosis.blame import attempt
+from normspec.diagnosis.experiment import Experiment
+from normspec.diagnosis.formulas import formulas
+from normspec.diagnosis.verdict import Diagnosis
+from normspec.judgement.compare import compare
+from normspec.judgement.outcome import SUBJECTS, Outcome
+from normspec.reports.report import Cause
+
+_MEANING = {
+    ("momentum", "old"): "momentum weights the old value",
+    ("momentum", "new"): "momentum weights the new value",
+    ("running_var", "biased"): "the running variance is biased",
+    ("running_var", "unbiased"): "the running variance is unbiased",
+    ("running_update", "in-place"): "running statistics are updated in place",
+    ("running_update", "returned"): "running statistics are returned",
+    ("masked_output", "unspecified"): "masked-out outputs are not zero",
+    ("one_value", "raise"): "a group of one value raises",
+    ("weight", "one-plus"): "the scale is 1 + weight",
+    ("weight", "plain"): "the scale is the weight itself",
+    ("output_dtype", "promoted"): "y has the wider parameters' dtype",
+    ("output_dtype", "input"): "y has x's dtype",
+}
+
+
+def undeclared_convention(experiment: Experiment, case: Case) -> Diagnosis | None:
+    """Declaring one convention otherwise mends it, or several of those about running statistics."""
+    declared = experiment.session.conventions.as_dict()
+    other = {name: value for name, value in _MEANING if value != declared[name]}
+    running = ("momentum", "running_var", "running_update")
+    for names in (*combinations(other, 1), *combinations(running, 2), running):
+        changes = {name: other[name] for name in names}
+        mends = partial(_mended_by, changes)
+        answered = (probe for probe in probes(experiment, case) if experiment.outcome(probe))
+        # A convention holds on every input, so the plain case must agree with it too.
+        everywhere = chain(
+            [case], answered, filter(experiment.outcome, [plain(case).but(mask="none")])
+        )
+        if all(mends(experiment, probe) for probe in everywhere):
+            meaning = " and ".join(_MEANING[change] for change in changes.items())
+            flags = " ".join(f"--convention {name}={value}" for name, value in changes.items())
+            return Diagnosis(Cause("convention", f"{meaning}: pass `{flags}`"), mends)
+    return None
+
+
+def _mended_by(changes: dict[str, str], experiment: Experiment, case: Case) -> bool:
+    outcome = attempt(experiment.procedure, experiment.session.declaring(changes), case)
+    if outcome is None or any(problem.raised for problem in outcome.problems):
+        return False
+    left = outcome.problem(experiment.subject)
+    return left is None or left.weak > experiment.finding.problem.weak
+
+
+def wrong_formula(experiment: Experiment, case: Case) -> Diagnosis | None:
+    """One wrong formula, and no other, predicts the outputs of every probe."""
+    experiment = experiment.by_value()
+    found = experiment.problem(case)
+    if not found or not found.output or found.subject == "masked" or not case.size:
+        return None
+    eps = _observed_eps(experiment, case)
+    fitting = [each.cause for each in formulas(experiment.as_run(case), found.subject, eps)]
+    for probe in (case, *probes(experiment, case)):
+        outcome = experiment.outcome(probe) if fitting else None
+        if outcome and outcome.outputs:
+            fitting = _predicting(experiment, outcome, eps, fitting.__contains__)
+    kinds = {cause.kind for cause in fitting}
+    if len(kinds) != 1 or (kinds == {"wrong-axes"} and len(fitting) > 1):
+        return None
+
+    def same(cause: Cause) -> bool:
+        # The wrong axes have other numbers at another rank.
+        return cause == fitting[0] or cause.kind == fitting[0].kind == "wrong-axes"
+
+    def explains(other: Experiment, case: Case) -> bool:
+        other = other.by_value()
+        outcome = other.outcome(case)
+        return bool(outcome and other.problem(case) and _predicting(other, outcome, eps, same))
+
+    return Diagnosis(fitting[0], explains)
+
+
+def probes(experiment: Experiment, case: Case) -> Iterator[Case]:
+    """Variations on which different causes give different outputs.
+
+    Other values stay on the failing code path, so they count whether they fail or not. Other
+    shapes may leave it, so they count only if they fail.
+    """
+    for neighbour in experiment.session.neighbours(case):
+        if neighbour.shape == case.shape or experiment.problem(neighbour):
+            yield neighbour
+    given = {
+        name: "random" for name in ("weight", "bias", "running") if getattr(case, name) != "none"
+    }
+    usual = case.but(data="normal", scale=4.0, offset=0.0, momentum=0.625, padding="large", **given)
+    if case.mask in ("nothing", "one"):
+        yield usual.but(mask="random")
+    yield usual.but(seed=case.seed + 1)
+    yield usual.but(seed=case.seed + 2, momentum=0.25, data="offset", offset=3.0)
+    for step, (eps, scale) in enumerate(((3e-4, 0.02), (0.5, 1.0), (1e-5, 5e-4), (1e-11, 2e-4)), 3):
+        yield usual.but(seed=case.seed + step, eps=eps, scale=scale)
+    shapes = [case.but(shape=shape) for shape in _grown(case)]
+    if case.size <= 2000:
+        wider = forms(case, 48, extent(case)[1] + 1)
+        shapes += [form for form in wider if len(form.shape) == len(case.shape)][:1]
+    if experiment.session.compiles:
+        shapes = shapes[:1]
+    others = [experiment.finding.case, *shapes, *(usual.but(shape=c.shape) for c in shapes[:1])]
+    yield from (other for other in others if other.size <= 2**18 and experiment.problem(other))
+
+
+def _grown(case: Case) -> list[tuple[int, ...]]:
+    """The case's shape with every axis longer, and with all but the first."""
+    if not 0 < case.size <= 2000:
+        return []
+    longer = tuple(size * (2 + axis % 2) for axis, size in enumerate(case.shape))
+    return [s for s in (longer, (case.shape[0], *longer[1:])) if is_valid(case.but(shape=s))]
+
+
+def _predicting(
+    experiment: Experiment, outcome: Outcome, eps: float | None, wanted: Callable[[Cause], bool]
+) -> list[Cause]:
+    """Those of the wanted causes whose formula gives the outcome's outputs."""
+    call, conventions = outcome.call, experiment.session.conventions
+    outputs = {n: a for n, a in outcome.outputs.items() if SUBJECTS[n] == experiment.subject}
+    return [
+        cause
+        for cause, twist in (
+            formulas(call.case, experiment.subject, eps) if outputs and call.case.size else ()
+        )
+        if wanted(cause)
+        and all(
+            each.ratio <= 1 for each in compare(call, outputs, conventions, twist=twist).values()
+        )
+    ]
+
+
+def _observed_eps(experiment: Experiment, case: Case) -> float | None:
+    """The ε that y implies when the variance is tiny, to two digits."""
+    if experiment.subject != "y" or case.inference or case.mask != "none":
+        return None
+    outcome = experiment.outcome(
+        case.but(data="normal", scale=2e-4, weight="neutral", bias="neutral")
+    )
+    if not outcome or "y" not in outcome.outputs or not case.size:
+        return None
+    matrix = Matrix(outcome.call.case)
+    x, y = (
+        matrix.from_array(a)[0].astype(np.float64)
+        for a in (outcome.call.arrays["x"], outcome.outputs["y"])
+    )
+    square = np.mean((x - x.mean() * matrix.groups.centred) ** 2)
+    with np.errstate(all="ignore"):
+        eps = square / np.mean(y * y) - square
+    return float(f"{eps:.2g}") if 0 < eps < np.inf else None

@@ -1,0 +1,1 @@
+"""Repeating one failure: here, or in a script that needs no normspec."""

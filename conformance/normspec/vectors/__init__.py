@@ -1,0 +1,1 @@
+"""Cases as files, for backends in any language."""

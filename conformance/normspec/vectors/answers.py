@@ -1,0 +1,163 @@
+"""Judging the outputs that another program wrote."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from normspec.cases.call import Call
+from normspec.cases.case import Case
+from normspec.cases.geometry import groups_of, is_valid
+from normspec.clauses.areas import CHECKS
+from normspec.clauses.spec import spec_version
+from normspec.diagnosis.blame import Finding
+from normspec.diagnosis.explain import explain
+from normspec.execution.invoke import raised
+from normspec.execution.session import Session
+from normspec.judgement.judge import check_form, required_outputs
+from normspec.judgement.outcome import SUBJECTS, Outcome, Problem
+from normspec.reports.report import Backend, Cell, Failure, Report
+from normspec.running.run import Run
+from normspec.running.tally import Tally, tally
+from normspec.text import printable
+from normspec.vectors.export import exportable
+from normspec.vectors.manifest import BY_FILE, NAME, Manifest, load_manifest, read_tensors
+from normspec_adapters import Conventions, SetupError, Unsupported
+from normspec_adapters.operators import DTYPES, SIGNATURES
+
+
+class Recorded(Session):
+    """A backend that has answered already: it knows the exported cases and no others."""
+
+    live = False
+    compiles = False
+
+    def __init__(self, manifest: Manifest, inputs: Path, outputs: Path, conventions: Conventions):
+        self.conventions = conventions
+        self._inputs, self._outputs = inputs, outputs
+        self._files = {vector.recipe: vector.file for vector in manifest.cases}
+
+    def prepare(self, case: Case) -> Call:
+        if case not in self._files:
+            raise Unsupported("the case was not exported")
+        path = self._inputs / self._files[case]
+        arrays, _ = read_tensors(path, _elements(case))
+        if {name: (a.shape, a.dtype.name) for name, a in arrays.items()} != _inputs_of(case):
+            raise SetupError(f"{path} does not hold the inputs that the manifest describes.")
+        return Call(case, arrays)
+
+    def call(self, call: Call, keep: list[Any] | None) -> Outcome:
+        path = self._outputs / self._files[call.case]
+        try:
+            tensors, notes = read_tensors(path, _elements(call.case))
+        except SetupError as error:
+            # Not `raised`, which a backend's conventions may excuse.
+            subject = SUBJECTS[required_outputs(call.case)[0]]
+            return Outcome(call, problems=[Problem(subject, printable(str(error)), fatal=True)])
+        if "unsupported" in notes:
+            raise Unsupported(notes["unsupported"])
+        if "error" in notes:
+            return raised(call, f"raised: {notes['error']}")
+        outcome = Outcome(call)
+        for name in required_outputs(call.case):
+            if name in tensors:
+                outcome.outputs[name] = tensors[name]
+            else:
+                outcome.problems.append(Problem(SUBJECTS[name], printable(f"{path} has no {name}")))
+        check_form(outcome, self.conventions)
+        return outcome
+
+    def neighbours(self, case: Case) -> list[Case]:
+        def path(each: Case) -> tuple[object, ...]:
+            return (
+                each.function,
+                each.dtype,
+                each.training,
+                each.mask == "none",
+                each.wide_parameters,
+            )
+
+        alike = [each for each in self._files if path(each) == path(case) and each.eps > 0]
+        usual = [each for each in alike if each.data == "normal" and each.size <= 2**14]
+        same = [each for each in usual if (each.shape, each.axes) == (case.shape, case.axes)]
+        return same + usual[:: max(1, len(usual) // 20)]
+
+    def file_of(self, case: Case) -> str:
+        return self._files[case]
+
+
+class _Marker:
+    """Stands in for a worker."""
+
+    def __init__(self, manifest: Manifest, session: Recorded) -> None:
+        self._session, self._declined = session, manifest.declined
+        self._cases: dict[Cell, list[Case]] = defaultdict(list)
+        for vector in manifest.cases:
+            case = vector.recipe
+            self._cases[Cell(vector.clause, case.op, case.dtype)].append(case)
+
+    def tally(self, cell: Cell, drawn: Sequence[Case]) -> Tally:
+        if not exportable(cell):
+            return Tally(note="it needs a backend that normspec can call")
+        check = CHECKS[cell.clause]
+        total = tally(
+            self._session, replace(check, procedure=BY_FILE[check.procedure]), self._cases[cell]
+        )
+        if left_out := self._declined.get(" ".join(cell)):
+            total.declined += left_out
+            total.note = "it needs a feature that was not exported"
+        return total
+
+    def explain(self, findings: list[Finding]) -> list[Failure]:
+        def by_value(finding: Finding) -> Finding:
+            procedure = CHECKS[finding.check].procedure
+            same = BY_FILE[procedure] is procedure
+            return finding if same else finding._replace(check="formula.definition")
+
+        failures = explain(self._session, [by_value(finding) for finding in findings])
+        for failure in failures:
+            failure.inputs["file"] = self._session.file_of(failure.case)
+        return failures
+
+
+def judge_outputs(vectors: Path, outputs: Path, name: str, declared: Mapping[str, str]) -> Report:
+    """The report on the files in `outputs`, which answer those in `vectors`."""
+    manifest = load_manifest(vectors)
+    vectors = vectors.parent if vectors.name == NAME else vectors
+    if manifest.spec_version.partition(".")[0] != spec_version().partition(".")[0]:
+        raise SetupError(
+            f"{vectors} is of spec {manifest.spec_version}, and this is {spec_version()}."
+        )
+    for vector in manifest.cases:
+        case = vector.recipe
+        known = vector.clause in CHECKS and case.op in CHECKS[vector.clause].ops
+        if not known or case.dtype not in DTYPES or not is_valid(case):
+            raise SetupError(
+                f"The manifest in {vectors} has an unknown or invalid case: {vector.file}."
+            )
+    if not outputs.is_dir() or outputs.samefile(vectors):
+        raise SetupError(f"{outputs} must be the folder of outputs, apart from the vectors.")
+    conventions = Conventions().declare(manifest.conventions).declare(declared)
+    marker = _Marker(manifest, Recorded(manifest, vectors, outputs, conventions))
+    run = Run(manifest.settings)
+    for unit in run.units:
+        run.run_unit(marker, unit)
+    note = "judged from files, so without the clauses that need a live backend"
+    return run.report(
+        Backend(printable(name), "", "", "unknown device", {}, conventions.as_dict(), note=note)
+    )
+
+
+def _elements(case: Case) -> int:
+    return max(case.size, *case.shape)
+
+
+def _inputs_of(case: Case) -> dict[str, tuple[tuple[int, ...], str]]:
+    parameter = groups_of(case).parameter_shape, case.parameter_dtype
+    forms = {
+        name: (case.shape, case.dtype) if name in ("x", "dy") else parameter
+        for name in SIGNATURES[case.function].arrays
+        if getattr(case, name.partition("_")[0], "") != "none"
+    }
+    return forms | ({} if case.mask == "none" else {"mask": (case.shape, "bool")})

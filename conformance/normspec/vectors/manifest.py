@@ -1,0 +1,83 @@
+"""The manifest of exported cases, and the safetensors files beside it."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+import safetensors
+from safetensors.numpy import save
+
+from normspec.cases.call import Array
+from normspec.cases.case import Case
+from normspec.clauses import procedures, relations
+from normspec.files import Stored, read_stored, write_atomically
+from normspec.reports.report import Settings
+from normspec_adapters import SetupError
+
+NAME = "manifest.json"
+WITHOUT = ("axes", "channel_axis", "mask", "backward", "forward")
+"""What a backend may lack."""
+
+# The procedures that make one call and look only at what it returns.
+BY_FILE: dict[procedures.Procedure, procedures.Procedure] = {
+    procedures.values: procedures.values,
+    procedures.value_or_refusal: procedures.value_or_refusal,
+    procedures.tight_values: procedures.tight_values,
+    procedures.huge_values: procedures.huge_values,
+    procedures.exactly_bias: procedures.exactly_bias,
+    relations.repadded: procedures.values,
+}
+
+_HEADER_BYTES = 2**16
+
+
+class Vector(msgspec.Struct, frozen=True):
+    """One call."""
+
+    file: Annotated[str, msgspec.Meta(pattern=r"^\w+\.safetensors$")]
+    clause: str
+    function: str
+    keywords: dict[str, Any]
+    recipe: Case
+    """How the inputs were made. Only normspec needs it."""
+
+
+class Manifest(Stored, kw_only=True):
+    """Everything that was exported."""
+
+    format: str = "normspec-vectors"
+    format_version: int = 1
+    spec_version: str
+    settings: Settings
+    conventions: dict[str, str]
+    declined: dict[str, int]
+    """For each ``clause operator dtype``, how many cases need a feature that was left out."""
+    cases: list[Vector]
+
+
+def load_manifest(folder: Path) -> Manifest:
+    path = folder if folder.name == NAME else folder / NAME
+    return read_stored(path, Manifest, "manifest of vectors", limit=2**28)
+
+
+def write_tensors(path: Path, tensors: dict[str, Array], metadata: Mapping[str, str]) -> int:
+    """Write one file, and return its size."""
+    data = save(tensors, dict(metadata))
+    write_atomically(path, data)
+    return len(data)
+
+
+def read_tensors(path: Path, elements: int) -> tuple[dict[str, Array], dict[str, str]]:
+    """The tensors and the metadata of a file, for a case whose x has that many elements."""
+    try:
+        # At most three arrays like x and four like a parameter, at eight bytes an element.
+        if path.stat().st_size > 56 * elements + _HEADER_BYTES:
+            raise SetupError(f"{path} is too large for its case")
+        file: Any
+        with safetensors.safe_open(path, "numpy") as file:
+            return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+    except FileNotFoundError:
+        raise SetupError(f"{path} is missing") from None
+    except (safetensors.SafetensorError, OSError, TypeError, AttributeError) as error:
+        raise SetupError(f"{path} is cut short, or is not a safetensors file: {error}") from None

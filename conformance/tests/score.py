@@ -1,0 +1,101 @@
+"""Score the suite on the zoo: which clauses catch which fault, and whether an honest kernel fails.
+
+python conformance/tests/score.py [--profile NAME] [--seed N ...] [--matrix] [NAME ...]
+"""
+
+import argparse
+import sys
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from itertools import product
+
+import normspec
+from normspec.clauses.spec import clauses
+from zoo import FAULTY, HONEST
+
+
+@dataclass
+class Score:
+    name: str
+    seed: int
+    failed: set
+    """The MUST clauses that failed."""
+    causes: set
+    """The kinds of cause that were named for them."""
+
+    @property
+    def areas(self):
+        return {clause.partition(".")[0] for clause in self.failed}
+
+
+def run(kernel, **options):
+    return normspec.check(kernel.functions, conventions=kernel.conventions, **options)
+
+
+def score(name, seed=0, **options):
+    warnings.filterwarnings("error", "The failures could not be diagnosed")
+    report = run((FAULTY | HONEST)[name], seed=seed, **options)
+    cells = {result.cell for result in report.blocking()}
+    causes = {f.cause.kind for f in report.failures if f.cause and cells.intersection(f.cells)}
+    return Score(name, seed, {cell.clause for cell in cells}, causes)
+
+
+def print_matrix(scores):
+    """A row for each fault and a column for each clause: X where it fails."""
+    columns = [clause.id for clause in clauses().values() if clause.level == "MUST"]
+    height, width = max(map(len, columns)), max(len(each.name) for each in scores)
+    for letters in zip(*(clause.rjust(height) for clause in columns), strict=True):
+        print(" " * width, *letters)
+    for each in scores:
+        print(each.name.ljust(width), *("X" if c in each.failed else "." for c in columns))
+
+
+def print_totals(faulty, honest):
+    def line(title, good, total, bad):
+        names = ", ".join(dict.fromkeys(each.name for each in bad))
+        print(f"{title}: {good} of {total}" + (f" (not: {names})" if names else ""))
+
+    def share(title, scores, holds):
+        bad = [each for each in scores if not holds(each)]
+        line(title, len(scores) - len(bad), len(scores), bad)
+
+    local = [each for each in faulty if each.failed and not FAULTY[each.name].pervasive]
+    share("Faulty runs that fail a MUST", faulty, lambda each: each.failed)
+    share("Honest runs that pass", honest, lambda each: not each.failed)
+    share("Local faults that fail at most two areas", local, lambda each: len(each.areas) <= 2)
+    share(
+        "Local faults that fail in the area they were written for",
+        local,
+        lambda each: FAULTY[each.name].clause.partition(".")[0] in each.areas,
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="kernels, or `faulty` or `honest`; default all")
+    parser.add_argument("--profile", default="standard")
+    parser.add_argument("--seed", type=int, action="append")
+    parser.add_argument("--matrix", action="store_true", help="print fault by clause")
+    parser.add_argument("--list", action="store_true", help="print clauses and causes by kernel")
+    arguments = parser.parse_args()
+    groups = {"faulty": FAULTY, "honest": HONEST}
+    names = [n for each in arguments.names or groups for n in groups.get(each, [each])]
+    with ProcessPoolExecutor() as pool:
+        jobs = product(arguments.seed or [0], names)
+        pending = [pool.submit(score, n, seed, profile=arguments.profile) for seed, n in jobs]
+        scores = []
+        for future in pending:
+            scores.append(each := future.result())
+            if arguments.list:
+                print(f"{each.name}:", *sorted(each.failed), "|", *sorted(each.causes), flush=True)
+    faulty = [each for each in scores if each.name in FAULTY]
+    honest = [each for each in scores if each.name in HONEST]
+    if arguments.matrix:
+        print_matrix(faulty)
+    print_totals(faulty, honest)
+    return any(not each.failed for each in faulty) or any(each.failed for each in honest)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
