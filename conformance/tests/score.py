@@ -5,7 +5,6 @@ python conformance/tests/score.py [--profile NAME] [--seed N ...] [--matrix] [NA
 
 import argparse
 import sys
-import warnings
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from itertools import product
@@ -13,6 +12,7 @@ from itertools import product
 import normspec
 from normspec.clauses.spec import clauses
 from zoo import FAULTY, HONEST
+from zoo.causes import TRUE_CAUSES
 
 
 @dataclass
@@ -28,13 +28,16 @@ class Score:
     def areas(self):
         return {clause.partition(".")[0] for clause in self.failed}
 
+    @property
+    def false_causes(self):
+        return self.causes - TRUE_CAUSES.get(self.name, set())
+
 
 def run(kernel, **options):
     return normspec.check(kernel.functions, conventions=kernel.conventions, **options)
 
 
 def score(name, seed=0, **options):
-    warnings.filterwarnings("error", "The failures could not be diagnosed")
     report = run((FAULTY | HONEST)[name], seed=seed, **options)
     cells = {result.cell for result in report.blocking()}
     causes = {f.cause.kind for f in report.failures if f.cause and cells.intersection(f.cells)}
@@ -52,13 +55,11 @@ def print_matrix(scores):
 
 
 def print_totals(faulty, honest):
-    def line(title, good, total, bad):
-        names = ", ".join(dict.fromkeys(each.name for each in bad))
-        print(f"{title}: {good} of {total}" + (f" (not: {names})" if names else ""))
-
     def share(title, scores, holds):
-        bad = [each for each in scores if not holds(each)]
-        line(title, len(scores) - len(bad), len(scores), bad)
+        others = [each.name for each in scores if not holds(each)]
+        names = f" (not: {', '.join(dict.fromkeys(others))})" * bool(others)
+        if scores:
+            print(f"{title}: {len(scores) - len(others)} of {len(scores)}{names}")
 
     local = [each for each in faulty if each.failed and not FAULTY[each.name].pervasive]
     share("Faulty runs that fail a MUST", faulty, lambda each: each.failed)
@@ -69,6 +70,8 @@ def print_totals(faulty, honest):
         local,
         lambda each: FAULTY[each.name].clause.partition(".")[0] in each.areas,
     )
+    share("Faulty runs with no false cause", faulty, lambda each: not each.false_causes)
+    share("Faulty runs with a true cause", faulty, lambda each: each.causes - each.false_causes)
 
 
 def main():

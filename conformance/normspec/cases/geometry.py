@@ -74,6 +74,14 @@ def plain(case: Case, count: int = 4, width: int = 16) -> Case:
     return forms(case, count, width)[0]
 
 
+def flattened(case: Case) -> Case:
+    """The same groups, examples and channels, on the operator's usual axes."""
+    if case.over_axes:
+        return plain(case, *extent(case))
+    case = with_default_axes(case)
+    return case.but(shape=(*case.shape[:2], prod(case.shape[2:])))
+
+
 def lined(case: Case, count: int, width: int) -> Case:
     """`case` with one axis for the groups and one for their width, so that each varies alone."""
     if case.over_axes or case.op == "batch_norm":

@@ -37,7 +37,7 @@ def out_of_range(experiment: Experiment, case: Case) -> Diagnosis | None:
     if experiment.finding.problem.weak:
         return None
     if overflows(experiment, case):
-        text = "passes once x is scaled down, so some step overflows or saturates"
+        text = "passes once x is scaled down, so some step overflows or leaves its range"
         return Diagnosis(Cause("overflow", text), overflows)
     if underflows(experiment, case):
         text = "passes once x and √ε are scaled up, so some step is out of range for small values"
@@ -72,7 +72,9 @@ def large_mean(experiment: Experiment, case: Case) -> Diagnosis | None:
 
     def explains(it: Experiment, case: Case) -> bool:
         centred = case.but(data="normal", offset=0.0, scale=min(case.scale, 4.0))
-        return case.data in _LEANING and it.all_pass([centred, centred.but(data="landmarks")])
+        return case.data in _LEANING and it.all_pass(
+            centred.but(data=d) for d in ("normal", "landmarks", "spiky")
+        )
 
     if not explains(experiment, case) or case.op == "rms_norm":
         return None
@@ -96,7 +98,7 @@ def rough_scale(experiment: Experiment, case: Case) -> Diagnosis | None:
     def explains(it: Experiment, case: Case) -> bool:
         return it.subject == "y" and it.finding.problem.weak and factors(it, case) is not None
 
-    probe = plain(case, 48, 4).but(data="normal", scale=4.0, mask="none")
+    probe = plain(case, 48, 4).but(data="normal", scale=4.0, mask="none", **_NEUTRAL)
     if case.narrow or not explains(experiment, case) or not experiment.problem(probe):
         return None
     # ε matters a million times less at the larger scale, so it cannot be at fault if both agree.
@@ -141,6 +143,10 @@ def _variance_cancels(experiment: Experiment, case: Case) -> bool:
         case if case.data != "constant" else case.but(data="offset", offset=case.scale, scale=1.0)
     )
     failing = [c for c in reseeded(hard.but(**_NEUTRAL), 4) if by_value.problem(c)]
+    if experiment.subject == "running":
+        outcomes = filter(None, map(by_value.outcome, failing))
+        wrong = {p.output for each in outcomes for p in each.problems if p.subject == "running"}
+        return wrong == {"running_var"}
     if experiment.subject != "y" or not failing:
         return False
     fits = [_fit(by_value, each) for each in failing]

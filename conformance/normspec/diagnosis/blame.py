@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from normspec.cases.case import Case
-from normspec.cases.geometry import extent, forms, plain
+from normspec.cases.geometry import extent, flattened, forms, plain
 from normspec.clauses.check import Check
 from normspec.clauses.procedures import Procedure, values
 from normspec.execution.session import Session
@@ -97,7 +97,7 @@ def _size_clause(case: Case) -> str:
     count, width = extent(case)
     if width > 65_535:
         return "size.wide-groups"
-    return "size.many-groups" if count > max(width, 64) else "size.widths"
+    return "size.many-groups" if max(count, case.shape[0]) > max(width - 1, 64) else "size.widths"
 
 
 def _if_large(clause: Callable[[Case], str]) -> Callable[[Case], str]:
@@ -145,7 +145,7 @@ FEATURES = (
     Feature(_swap("running", "none", "random"), "running.optional"),
     Feature(_no_trivial_axes, _batch_clause, _batch_clause, "gradient.degenerate", resizes=True),
     Feature(_set(training=True), _INFERENCE, _INFERENCE, "gradient.inference"),
-    Feature(lambda case: plain(case, *extent(case)), _axes_clause),
+    Feature(flattened, _axes_clause),
     Feature(
         plain, _size_clause, _if_large(_size_clause), _if_large(lambda _: "size.gradient"), True
     ),

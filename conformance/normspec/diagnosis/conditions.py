@@ -3,7 +3,15 @@
 from collections.abc import Callable, Iterator
 
 from normspec.cases.case import Case
-from normspec.cases.geometry import extent, groups_of, lined, plain, resized
+from normspec.cases.geometry import (
+    extent,
+    flattened,
+    groups_of,
+    lined,
+    plain,
+    resized,
+    with_default_axes,
+)
 from normspec.diagnosis.experiment import Experiment
 from normspec.diagnosis.verdict import Diagnosis
 from normspec.reports.report import Cause
@@ -34,7 +42,7 @@ def _conditions(case: Case) -> Iterator[tuple[str, str, Remove]]:
         text = "the padding holds a NaN or an infinity, as if it were multiplied by zero"
         yield "non-finite-padding", text, _set(padding="large")
     if case.mask in ("empty-group", "nothing"):
-        yield "empty-group", "a group is wholly masked out", _set(mask="all")
+        yield "empty-group", "a group is wholly masked out", _set(mask="random")
     if case.size == 0:
         yield "empty-batch", "the batch is empty", lambda c: resized(c, 0, c.shape[0] or 2)
     if case.size and (extent(case)[1] == 1 or case.mask == "one") and not case.inference:
@@ -59,9 +67,6 @@ def _conditions(case: Case) -> Iterator[tuple[str, str, Remove]]:
 
 
 def _of_axes(case: Case) -> Iterator[tuple[str, str, Remove]]:
-    def usual(each: Case) -> Case:
-        return plain(each, *extent(each))
-
     def in_order(each: Case) -> Case:
         return each.but(axes=tuple(sorted(axis % len(each.shape) for axis in each.axes)))
 
@@ -78,13 +83,13 @@ def _of_axes(case: Case) -> Iterator[tuple[str, str, Remove]]:
         if list(axes) != sorted(axes):
             yield "axes-order", "`axes` is not in ascending order", in_order
         if min(axes) < rank - len(axes):
-            yield "inner-axes", "the axes are not the trailing ones", usual
+            yield "inner-axes", "the axes are not the trailing ones", flattened
         elif len(axes) > 1:
-            yield "several-axes", "there are several axes", usual
+            yield "several-axes", "there are several axes", flattened
     elif case.channel_axis % rank != 1:
-        yield "channel-axis", "the channel axis is not 1", usual
-    if rank != len(usual(case).shape):
-        yield "rank", f"x has {rank} axes, unlike {len(usual(case).shape)}", usual
+        yield "channel-axis", "the channel axis is not 1", with_default_axes
+    if rank != len(flattened(case).shape):
+        yield "rank", f"x has {rank} axes, unlike {len(flattened(case).shape)}", flattened
 
 
 def only_when(experiment: Experiment, case: Case) -> Diagnosis | None:

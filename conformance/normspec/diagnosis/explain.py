@@ -2,7 +2,7 @@
 
 import msgspec
 
-from normspec.clauses import procedures, tiled
+from normspec.clauses import procedures, relations, tiled
 from normspec.clauses.areas import CHECKS
 from normspec.clauses.spec import clauses
 from normspec.diagnosis import evidence
@@ -21,9 +21,10 @@ def explain(session: Session, findings: list[Finding]) -> list[Failure]:
     diagnosed: list[tuple[Diagnosis, Failure]] = []
     others: dict[str, Failure] = {}
     for finding in sorted(findings, key=_precedence):
-        bare, experiment = unexplained(finding), Experiment(session, finding)
         varies = _can_be_varied(finding)
-        causes = (f for d, f in diagnosed if varies and d.explains(experiment, finding.case))
+        experiment = Experiment(session, _by_value(session, finding) if varies else finding)
+        bare, case = unexplained(finding), experiment.finding.case
+        causes = (f for d, f in diagnosed if varies and d.explains(experiment, case))
         if failure := next(causes, None) or others.get(bare.clause):
             failure.cells += bare.cells
             continue
@@ -65,6 +66,17 @@ def _investigate(experiment: Experiment) -> tuple[Diagnosis | None, Failure]:
     diagnosis = diagnose(experiment, case)
     failure.cause = diagnosis.cause if diagnosis else None
     return diagnosis, failure
+
+
+def _by_value(session: Session, finding: Finding) -> Finding:
+    """Where two calls disagree, the one that is wrong is the simpler thing to show."""
+    if CHECKS[finding.check].procedure not in (relations.reordered, relations.repadded):
+        return finding
+    relation = Experiment(session, finding)
+    for case in (finding.case, relation.as_run(finding.case)):
+        if (problem := relation.by_value().problem(case)) and not problem.weak:
+            return finding._replace(check=DEFINITION, case=case, problem=problem)
+    return finding
 
 
 def _can_be_varied(finding: Finding) -> bool:

@@ -33,7 +33,8 @@ def formulas(case: Case, subject: Subject, observed_eps: float | None) -> Iterat
         rows += [*_of_eps(observed_eps), *_of_rounding(case), *_of_mode(case)]
         rows += _of_y(case) if subject == "y" else _of_dx(case) if subject == "dx" else ()
     if not case.inference:
-        rows += [*_of_statistics(case), *_of_grouping(case), *_of_mask(case)]
+        rows += [*_of_statistics(case), *_of_mask(case)]
+        rows += _of_grouping(case) if subject != "running" else ()
     return (Formula(Cause(kind, text), twist) for kind, text, twist in rows)
 
 

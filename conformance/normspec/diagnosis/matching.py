@@ -13,7 +13,7 @@ from normspec.diagnosis.blame import attempt
 from normspec.diagnosis.experiment import Experiment
 from normspec.diagnosis.formulas import formulas
 from normspec.diagnosis.verdict import Diagnosis
-from normspec.judgement.compare import compare
+from normspec.judgement.compare import Twist, compare
 from normspec.judgement.outcome import SUBJECTS, Outcome
 from normspec.reports.report import Cause
 
@@ -31,22 +31,31 @@ _MEANING = {
     ("output_dtype", "promoted"): "y has the wider parameters' dtype",
     ("output_dtype", "input"): "y has x's dtype",
 }
+_RUNNING = ("momentum", "running_var", "running_update")
+_GOVERNED_BY = {
+    "running": _RUNNING,
+    "inputs": _RUNNING,
+    "masked": ("masked_output",),
+    "dtype": ("output_dtype",),
+    "y": ("weight",),
+    "dx": ("weight",),
+}
 
 
 def undeclared_convention(experiment: Experiment, case: Case) -> Diagnosis | None:
     """Declaring one convention otherwise mends it, or several of those about running statistics."""
-    declared = experiment.session.conventions.as_dict()
-    other = {name: value for name, value in _MEANING if value != declared[name]}
-    running = ("momentum", "running_var", "running_update")
-    for names in (*combinations(other, 1), *combinations(running, 2), running):
+    declared, problem = experiment.session.conventions.as_dict(), experiment.finding.problem
+    relevant = ("one_value",) if problem.raised else _GOVERNED_BY.get(problem.subject, ())
+    other = {
+        name: value for name, value in _MEANING if name in relevant and value != declared[name]
+    }
+    # A convention holds on every input, so the plain case must agree with it too.
+    usual = plain(Case(case.op, case.dtype, (), dy=case.dy, wide_parameters=case.wide_parameters))
+    for names in chain.from_iterable(combinations(other, n) for n in (1, 2, 3)):
         changes = {name: other[name] for name in names}
         mends = partial(_mended_by, changes)
-        answered = (probe for probe in probes(experiment, case) if experiment.outcome(probe))
-        # A convention holds on every input, so the plain case must agree with it too.
-        everywhere = chain(
-            [case], answered, filter(experiment.outcome, [plain(case).but(mask="none")])
-        )
-        if all(mends(experiment, probe) for probe in everywhere):
+        answered = filter(experiment.outcome, chain([case, usual], probes(experiment, case)))
+        if all(mends(experiment, probe) for probe in answered):
             meaning = " and ".join(_MEANING[change] for change in changes.items())
             flags = " ".join(f"--convention {name}={value}" for name, value in changes.items())
             return Diagnosis(Cause("convention", f"{meaning}: pass `{flags}`"), mends)
@@ -57,8 +66,9 @@ def _mended_by(changes: dict[str, str], experiment: Experiment, case: Case) -> b
     outcome = attempt(experiment.procedure, experiment.session.declaring(changes), case)
     if outcome is None or any(problem.raised for problem in outcome.problems):
         return False
-    left = outcome.problem(experiment.subject)
-    return left is None or left.weak > experiment.finding.problem.weak
+    subjects = {experiment.subject, *["running"] * any(name in _RUNNING for name in changes)}
+    left = [problem for problem in outcome.problems if problem.subject in subjects]
+    return all(problem.weak > experiment.finding.problem.weak for problem in left)
 
 
 def wrong_formula(experiment: Experiment, case: Case) -> Diagnosis | None:
@@ -69,12 +79,17 @@ def wrong_formula(experiment: Experiment, case: Case) -> Diagnosis | None:
         return None
     eps = _observed_eps(experiment, case)
     fitting = [each.cause for each in formulas(experiment.as_run(case), found.subject, eps)]
-    for probe in (case, *probes(experiment, case)):
-        outcome = experiment.outcome(probe) if fitting else None
+    telling = 0
+    for probe in chain([case], probes(experiment, case)):
+        outcome = experiment.outcome(probe)
         if outcome and outcome.outputs:
             fitting = _predicting(experiment, outcome, eps, fitting.__contains__)
+            telling += bool(outcome.problem(found.subject))
+        if not fitting:
+            return None
     kinds = {cause.kind for cause in fitting}
-    if len(kinds) != 1 or (kinds == {"wrong-axes"} and len(fitting) > 1):
+    # Probes that pass fit any formula which is nearly right, so several must have failed.
+    if telling < 2 or len(kinds) > 1 or (kinds == {"wrong-axes"} and len(fitting) > 1):
         return None
 
     def same(cause: Cause) -> bool:
@@ -132,16 +147,15 @@ def _predicting(
     """Those of the wanted causes whose formula gives the outcome's outputs."""
     call, conventions = outcome.call, experiment.session.conventions
     outputs = {n: a for n, a in outcome.outputs.items() if SUBJECTS[n] == experiment.subject}
-    return [
-        cause
-        for cause, twist in (
-            formulas(call.case, experiment.subject, eps) if outputs and call.case.size else ()
-        )
-        if wanted(cause)
-        and all(
-            each.ratio <= 1 for each in compare(call, outputs, conventions, twist=twist).values()
-        )
-    ]
+    finite = all(np.isfinite(array.astype(np.float64)).all() for array in outputs.values())
+
+    def predicts(twist: Twist) -> bool:
+        ratios = [each.ratio for each in compare(call, outputs, conventions, twist=twist).values()]
+        # A formula that gives NaN has no bound, and would fit anything.
+        return max(ratios) <= 1 and (max(ratios) >= 0 or not finite)
+
+    candidates = formulas(call.case, experiment.subject, eps) if outputs and call.case.size else ()
+    return [cause for cause, twist in candidates if wanted(cause) and predicts(twist)]
 
 
 def _observed_eps(experiment: Experiment, case: Case) -> float | None:

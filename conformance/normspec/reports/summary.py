@@ -113,7 +113,9 @@ def _heading(report: Report) -> Iterator[Text]:
     facts = f"{versions}{backend.device}; spec {report.spec_version}, {settings.profile} profile"
     filtered = ", filtered" if settings.filtered else ""
     yield Text.assemble(
-        (printable(backend.name), "bold"), printable(f" ({facts}{filtered}, seed {settings.seed})")
+        (printable(backend.name), "bold"),
+        " ",
+        printable(f"({facts}{filtered}, seed {settings.seed})"),
     )
     if backend.note:
         yield Text(printable(backend.note), "dim")

@@ -110,12 +110,7 @@ class _Marker:
         return total
 
     def explain(self, findings: list[Finding]) -> list[Failure]:
-        def by_value(finding: Finding) -> Finding:
-            procedure = CHECKS[finding.check].procedure
-            same = BY_FILE[procedure] is procedure
-            return finding if same else finding._replace(check="formula.definition")
-
-        failures = explain(self._session, [by_value(finding) for finding in findings])
+        failures = explain(self._session, findings)
         for failure in failures:
             failure.inputs["file"] = self._session.file_of(failure.case)
         return failures

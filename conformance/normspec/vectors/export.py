@@ -68,7 +68,9 @@ def export(
 
 
 def _vector(number: int, cell: Cell, case: Case) -> Vector:
-    case = case.but(**_CONTIGUOUS)
+    # One spelling of the default axes, so that a program can tell them at a glance.
+    usual = {"axes": (-1,), "channel_axis": 1}
+    case = case.but(**_CONTIGUOUS, **{k: v for k, v in usual.items() if k not in features_of(case)})
     return Vector(f"{number:06}.safetensors", cell.clause, case.function, options(case), case)
 
 

@@ -1,0 +1,105 @@
+"""For each faulty kernel, the kinds of cause that are true of it. Model-labelled.
+
+A cause is true if it is the fault, or a condition or symptom that follows from the fault's code.
+A kernel that is not listed has no true cause among those that normspec knows.
+"""
+
+_KERNELS = {
+    "cancellation large-mean": """cancels cancels-below-zero cancels-when-channels-last
+        cancels-at-rank-two cancels-when-vectorised cancels-in-float64 cancels-under-mask
+        cancels-for-one-example cancels-in-backward cancels-in-running-var""",
+    "cancellation large-mean overflow small-values": "cancels-in-half-moments",
+    "large-mean one-value constant-group": "folded-in-half",
+    "large-mean inference": "inference-folded-in-half",
+    "overflow small-values": """squares-in-float16 backward-squares-in-float16
+        paired-squares-in-float16""",
+    "overflow": """variance-overflows sum-overflows deviation-overflows weight-before-normalising
+        variance-in-float32-range""",
+    "narrow-statistics overflow small-values": "rstd-overflows half-rstd",
+    "narrow-statistics overflow large-mean": "half-batch-statistics-in-running",
+    "narrow-statistics large-mean": "half-mean half-mean-saved-for-backward",
+    "narrow-statistics": "narrows-stored-statistics",
+    "narrow-parameters": "narrows-parameters",
+    "large-mean overflow small-values": "half-sums",
+    "rough-root": "rough-rsqrt nearly-good-rsqrt",
+    "truncation": "truncates rms-truncates rounds-towards-zero",
+    "float32-inside": "float64-in-float32 float64-backward-in-float32",
+    "float32-inside rough-root": "float32-root-in-float64",
+    "bias-before-weight": "bias-before-weight",
+    "weight-sign": "weight-loses-sign",
+    "odd-weight": "bias-folded-through-weight recovers-input-from-output recovers-input-with-guard",
+    "bias-ignored none-argument": "bias-needs-weight",
+    "weight-ignored none-argument": "weight-needs-bias",
+    "none-argument": "insists-on-weight infers-without-running-statistics",
+    "convention": """undeclared-one-plus undeclared-promotion undeclared-one-value-raises
+        undeclared-unspecified-padding undeclared-in-place-running undeclared-old-momentum
+        undeclared-biased-running-var bias-in-padding inference-ignores-mask empty-group-gives-nan
+        padding-gets-gradient""",
+    "output-dtype": "dweight-in-input-dtype returns-float32 returns-float32-statistics",
+    "wrong-axes rank": "normalises-axis-one normalises-each-slice",
+    "wrong-axes several-axes": "last-axis-only",
+    "wrong-axes inner-axes": "first-axis-onwards reshapes-without-transposing",
+    "wrong-axes channel-axis": "statistics-ignore-channel-axis guesses-channel-axis",
+    "wrong-axes batch-of-one": "batch-of-one-is-one-group",
+    "wrong-axes": "pools-over-batch",
+    "axes-order": "sorts-axes dweight-in-sorted-order",
+    "negative-axis": "negative-channel-axis-means-last",
+    "interleaved-groups": "interleaved-groups interleaved-when-channels-last",
+    "groups-as-size": "num-groups-as-group-size",
+    "rank": "returns-matrix",
+    "batch-of-one": "squeezes-batch-of-one",
+    "wrong-mode batch-of-one": "batch-of-one-falls-back-to-running",
+    "wrong-mode rank": "inference-ignored-at-rank-five",
+    "wrong-mode inference": "inference-updates inference-dweight-from-batch",
+    "wrong-mode": "trains-on-updated-statistics",
+    "one-value": "group-of-one-raises width-one-passes-through one-value-spoils-running-var",
+    "one-value constant-group": "differentiates-through-std",
+    "empty-batch": "empty-batch-spoils-running empty-batch-raises empty-batch-leaves-dweight-unset",
+    "unrepeatable": "occasional-race stale-cached-weight hidden-step-counter",
+    "unrepeatable eps-fixed": "stale-compiled-eps",
+    "non-finite": "max-swallows-nan nan-crosses-groups",
+    "eps-outside-sqrt": "eps-outside-root eps-outside-root-in-bfloat16 eps-outside-root-in-inference",
+    "eps-fixed": "fixed-eps default-eps-in-backward",
+    "eps-twice": "eps-added-twice",
+    "eps-as-floor": "eps-as-floor",
+    "eps-on-sum": "eps-added-to-sum",
+    "eps-minimum": "eps-has-minimum",
+    "eps-narrowed": "eps-in-float16 eps-in-bfloat16",
+    "unbiased-variance": "unbiased-variance unbiased-at-rank-three backward-divides-by-n-minus-one",
+    "subtracts-mean": "rms-subtracts-mean",
+    "divides-by-deviation": "rms-divides-by-std",
+    "sum-of-squares": "sum-of-squares",
+    "uncentred-variance": "uncentred-variance",
+    "gradient-terms": "mean-is-constant rms-backward-subtracts-mean inference-backward-as-training",
+    "gradient-weight-last": "weight-applied-after-sums",
+    "padding-counted": "counts-padding",
+    "padding-in-variance": "padding-in-variance",
+    "mask": "mask-as-length count-shared-by-channels padding-in-dbias backward-counts-padding",
+    "non-finite-padding": "multiplies-by-mask padding-poisons-dweight",
+    "empty-group": "masked-channel-decays",
+    "running-count": "correction-counts-padding correction-counts-examples",
+    "eps-in-running": "eps-in-running-var",
+    "edge-momentum": "zero-momentum-means-default",
+    "x-layout": """contiguous-only channels-last-memory-misread inner-stride-ignored one-row-stride
+        storage-offset-ignored strides-lose-sign""",
+    "parameter-layout": """weight-strides-ignored bias-strides-ignored running-strides-ignored
+        backward-weight-strides-ignored""",
+    "mask-layout": "mask-strides-ignored broadcast-mask-misread",
+    "dy-layout": "dy-strides-ignored broadcast-dy-misread",
+    "writes-inputs": "centres-in-place dx-overwrites-dy",
+    "writes-surroundings": "zeroes-past-the-end",
+    "reused-output": "reuses-output-buffer reuses-dweight-buffer",
+    "width-multiple": """tail-skipped tail-skipped-in-mean odd-element-unwritten count-rounded-up
+        block-padding-in-variance merge-assumes-full-blocks wide-row-loses-last-block
+        tail-skipped-in-backward""",
+    "width-specific": "tuned-width-loses-block model-width-loses-block",
+    "width-threshold": "one-block-only merge-forgets-block-means count-wraps backward-sums-one-block",
+    "count-multiple": "channel-tail-loses-bias dweight-loses-last-rows odd-row-reuses-statistics",
+    "count-specific": "third-channel-skipped",
+    "count-threshold": """rows-past-grid-unwritten channels-past-grid-unwritten row-index-wraps
+        dx-past-grid-unwritten instance-index-wraps many-examples-raise shards-normalise-alone""",
+}
+
+TRUE_CAUSES = {
+    name: set(kinds.split()) for kinds, names in _KERNELS.items() for name in names.split()
+}
