@@ -63,7 +63,7 @@ def check(
         profile=profile, seed=seed, ops=ops, dtypes=dtypes, clauses=clauses, shapes=shapes
     )
     expected = load_expected(expect)
-    return expected.apply(run_here(Worker.of(target, settings, arrays, conventions)))
+    return expected.apply(run_here(Worker(target, settings, arrays, conventions)))
 
 
 def replay(

@@ -42,7 +42,7 @@ def suite(
     settings = make_settings(
         profile=profile, seed=seed, ops=ops, dtypes=dtypes, clauses=clauses, shapes=shapes
     )
-    worker = Worker.of(target, settings, arrays, conventions)
+    worker = Worker(target, settings, arrays, conventions)
     tests = _Tests(worker, load_expected(expect), strict)
     cases: dict[str, Cell | Entry | None] = {
         "-".join(cell): cell for unit in tests.units for cell in cells(settings, unit)

@@ -33,6 +33,11 @@ class Score:
         return self.causes - TRUE_CAUSES.get(self.name, set())
 
 
+def one_dtype(kernel):
+    """A dtype in which the kernel's fault exists."""
+    return "float32" if "float32" in kernel.dtypes else kernel.dtypes[0]
+
+
 def run(kernel, **options):
     return normspec.check(kernel.functions, conventions=kernel.conventions, **options)
 

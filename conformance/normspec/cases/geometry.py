@@ -1,5 +1,6 @@
 """How a case's elements fall into groups, and cases built to have given groups."""
 
+from functools import lru_cache
 from math import prod
 
 from normspec.cases.case import Case
@@ -14,6 +15,7 @@ from normspec_reference.groups import (
 _DEFAULTS = {"axes": (-1,), "channel_axis": 1, "num_groups": 1}
 
 
+@lru_cache(maxsize=64)
 def groups_of(case: Case) -> Groups:
     """The case's groups. Raises ValueError if its axes are invalid."""
     if case.over_axes:
@@ -38,6 +40,7 @@ def kept_axes(groups: Groups) -> tuple[int, ...]:
     return tuple(axis for axis in range(len(groups.shape)) if axis not in groups.axes)
 
 
+@lru_cache(maxsize=64)
 def extent(case: Case) -> tuple[int, int]:
     """The number of groups, and their width: the number of elements in each."""
     groups = groups_of(case)

@@ -28,6 +28,8 @@ class Check:
     about: tuple[Subject, ...] = ("y",)
     """What the clause speaks of. A problem with anything else is charged to another clause."""
     procedure: Procedure = values
+    claims: tuple[str, ...] = ()
+    """The starts of other clauses' ids, whose features are this clause's own in its cases."""
     needs: tuple[str, ...] = ()
     """Attributes of the adapter without which the clause is unsupported."""
     without: str = "no case could be judged"

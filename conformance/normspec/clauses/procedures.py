@@ -18,6 +18,8 @@ from normspec_adapters.operators import RUNNING
 
 Procedure = Callable[[Session, Case], Outcome]
 
+ACCEPTED = Problem("y", "the call is invalid, and should have raised")
+
 
 def values(session: Session, case: Case) -> Outcome:
     """Every output lies within the bound of the truth."""
@@ -122,6 +124,6 @@ def refusal(session: Session, case: Case) -> Outcome:
                 raise
             except Exception:
                 return Outcome(call, ratios={"y": 0.0})
-        return Outcome(call, problems=[Problem("y", "the call is invalid, and should have raised")])
+        return Outcome(call, problems=[ACCEPTED])
 
     return session.guard(case, attempt)

@@ -1,7 +1,6 @@
 """Causes in the arithmetic, which cannot be predicted bit for bit but leave a signature."""
 
 from math import log2
-from typing import NamedTuple
 
 import numpy as np
 
@@ -24,12 +23,12 @@ def out_of_range(experiment: Experiment, case: Case) -> Diagnosis | None:
 
     def passes_scaled(it: Experiment, case: Case, to: float) -> bool:
         factor = 2.0 ** round(log2(to / case.scale))
-        # Any ε will do beside a variance that large.
-        eps = max(case.eps * factor * factor, 1e-7)
+        eps = max(case.eps * factor * factor, 1e-30)  # no less than float32 can hold
         return it.all_pass([case.but(scale=case.scale * factor, eps=eps)])
 
     def overflows(it: Experiment, case: Case) -> bool:
-        return case.scale >= 1 and passes_scaled(it, case, min(case.scale / 16, 2))
+        varies = case.data not in ("zeros", "constant")
+        return varies and case.scale >= 1 and passes_scaled(it, case, min(case.scale / 16, 2))
 
     def underflows(it: Experiment, case: Case) -> bool:
         return case.scale < 0.1 and passes_scaled(it, case, 2)
@@ -86,54 +85,52 @@ def large_mean(experiment: Experiment, case: Case) -> Diagnosis | None:
     )
 
 
-def rough_scale(experiment: Experiment, case: Case) -> Diagnosis | None:
-    """Each group's y is right but for a factor near 1, which differs from group to group."""
-
-    def factors(it: Experiment, case: Case) -> Array | None:
-        fit = _fit(it, case)
-        return (
-            fit.factor - 1 if fit and fit.clean and np.abs(fit.factor - 1).max() < 2**-7 else None
-        )
+def rough_statistics(experiment: Experiment, case: Case) -> Diagnosis | None:
+    """Each group's y is right but for a small factor and, in 16 bits, a small shift."""
 
     def explains(it: Experiment, case: Case) -> bool:
-        return it.subject == "y" and it.finding.problem.weak and factors(it, case) is not None
+        fit = _fit(it, case, shifts=probe.narrow) if it.subject == "y" else None
+        slight = it.finding.problem.weak and case.narrow >= probe.narrow
+        return fit is not None and slight and bool(np.abs(fit - 1).max() < 2**-5)
 
-    probe = plain(case, 48, 4).but(data="normal", scale=4.0, mask="none", **_NEUTRAL)
-    if case.narrow or not explains(experiment, case) or not experiment.problem(probe):
+    probe = plain(case, 48, 16 if case.narrow else 4).but(
+        data="normal", scale=4.0, eps=1e-5, mask="none", running="random", **_NEUTRAL
+    )
+    if not all(explains(experiment, each) and experiment.problem(each) for each in (case, probe)):
         return None
-    # ε matters a million times less at the larger scale, so it cannot be at fault if both agree.
-    errors = [factors(experiment, probe.but(scale=scale)) for scale in (4.0, 4096.0)]
-    if errors[0] is None or errors[1] is None or not 0.5 < errors[1].std() / errors[0].std() < 2:
+    # ε matters far less at the larger scale, so it cannot be at fault if both are as rough.
+    near, far = (_fit(experiment, probe.but(scale=s), shifts=case.narrow) for s in (4.0, 32.0))
+    if near is None or far is None or not 0.5 < far.std() / near.std() < 2:
         return None
-    if errors[0].std() < np.abs(errors[0]).max() / 20:
+    if abs(near.mean() - 1) > 3 * near.std():  # the same in every group: a wrong divisor
         return None
-    text = f"1/sqrt(σ² + ε) is off by up to {np.abs(errors[0]).max():.0e}, as a rough estimate is"
+    if case.narrow:
+        text = "each group's statistics are only as precise as 16 bits"
+        return Diagnosis(Cause("narrow-statistics", text), explains)
+    text = "1/sqrt(σ² + ε) is slightly off in each group, as a rough estimate of it is"
     return Diagnosis(Cause("rough-root", text), explains)
 
 
-class _Fit(NamedTuple):
-    factor: Array
-    """The factor by which each group's y differs from h."""
-    clean: bool
-    """Whether that factor is all that is wrong."""
-
-
-def _fit(experiment: Experiment, case: Case) -> _Fit | None:
+def _fit(experiment: Experiment, case: Case, *, shifts: bool = False) -> Array | None:
+    """The factor by which each group's y differs from h, if that is all that is wrong."""
     outcome = experiment.by_value().outcome(case.but(**_NEUTRAL))
-    if not outcome or "y" not in outcome.outputs or outcome.call.case.inference:
+    if not outcome or "y" not in outcome.outputs or not case.size:
         return None
     call, matrix = outcome.call, Matrix(outcome.call.case)
-    want, bound = map(
-        matrix.from_array, expectations(call, ["y"], experiment.session.conventions)["y"]
-    )
+    expected = expectations(call, ["y"], experiment.session.conventions)["y"]
+    want, bound = map(matrix.from_array, expected)
     got = matrix.from_array(outcome.outputs["y"]).astype(np.float64)
+    real = matrix.from_array(call.arrays.get("mask", np.ones(call.case.shape, bool)))
     with np.errstate(all="ignore"):
-        if "mask" in call.arrays:
-            got = np.where(matrix.from_array(call.arrays["mask"]), got, 0)
-        factor = (got * want).sum(1, keepdims=True) / (want * want).sum(1, keepdims=True)
+        got = np.where(real, got, 0)
+        if shifts and case.op != "rms_norm":
+            n = real.sum(1, keepdims=True)
+            got, want = ((each - each.sum(1, keepdims=True) / n) * real for each in (got, want))
+        factor: Array = (got * want).sum(1, keepdims=True) / (want * want).sum(1, keepdims=True)
         factor[~np.isfinite(factor)] = 1
-        residue = np.abs(got - factor * want) > 2 * np.maximum(factor, 1) * bound
-    return _Fit(factor, not residue.any())
+        # The fit spreads each element's rounding over its group.
+        allowed = np.maximum(factor, 1) * (bound + bound.mean(1, keepdims=True))
+        return None if (np.abs(got - factor * want) > allowed).any() else factor
 
 
 def _variance_cancels(experiment: Experiment, case: Case) -> bool:
@@ -149,5 +146,4 @@ def _variance_cancels(experiment: Experiment, case: Case) -> bool:
         return wrong == {"running_var"}
     if experiment.subject != "y" or not failing:
         return False
-    fits = [_fit(by_value, each) for each in failing]
-    return all(fit and fit.clean for fit in fits)
+    return all(_fit(by_value, each) is not None for each in failing)

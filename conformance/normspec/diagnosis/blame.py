@@ -118,6 +118,11 @@ def _layout(field: str, clause: str) -> Feature:
     )
 
 
+def _size(remove: Callable[[Case], Case]) -> Feature:
+    gradient = _if_large(lambda _: "size.gradient")
+    return Feature(remove, _size_clause, _if_large(_size_clause), gradient, resizes=True)
+
+
 def _swap(field: str, old: str, new: str) -> Callable[[Case], Case]:
     return lambda case: case.but(**{field: new}) if getattr(case, field) == old else case
 
@@ -146,9 +151,8 @@ FEATURES = (
     Feature(_no_trivial_axes, _batch_clause, _batch_clause, "gradient.degenerate", resizes=True),
     Feature(_set(training=True), _INFERENCE, _INFERENCE, "gradient.inference"),
     Feature(flattened, _axes_clause),
-    Feature(
-        plain, _size_clause, _if_large(_size_clause), _if_large(lambda _: "size.gradient"), True
-    ),
+    _size(lambda case: plain(case, 16, 16) if case.size > 256 else case),
+    _size(plain),
     Feature(_set(weight="neutral", bias="neutral"), "affine.elementwise"),
     # Even the plain case fails, so these are ways in which it is not plain enough.
     Feature(_set(running="none"), "running.training", aside=True),
@@ -197,10 +201,27 @@ def blame(session: Session, check: Check, case: Case, problem: Problem) -> Findi
         )
     # Within an area the check knows best, except where each clause has a feature to itself.
     specific = area == "memory" or clause in ("gradient.mask", "gradient.inference")
-    tiny_values = area == "accuracy" and clause == "eps.value" and case.eps <= 1e-12
-    if own and ((clause.startswith(f"{area}.") and not specific) or tiny_values):
+    claimed = clause.startswith((*check.claims, *[f"{area}."] * (not specific)))
+    if own and (claimed or (problem.weak and _is_faint_but_ours(session, check, case, subject))):
         clause = check.clause
     return Finding(clause, check.clause, case, problem)
+
+
+def _is_faint_but_ours(session: Session, check: Check, case: Case, subject: Subject) -> bool:
+    """Whether a slight error goes away entirely without the feature that the check is about."""
+    if check.clause.startswith("eps."):
+        without = _ordinary_eps(case)
+    elif check.clause == _MIXED:
+        without = case.but(wide_parameters=False)
+    else:
+        return False
+
+    def fails(each: Case, step: int) -> bool:
+        outcome = attempt(values, session, each.but(seed=each.seed + step))
+        return outcome is None or outcome.problem(subject) is not None
+
+    # On several seeds, since so slight an error also comes and goes by chance.
+    return all(fails(case, step) and not fails(without, step) for step in range(3))
 
 
 def _culprit(session: Session, procedure: Procedure, case: Case, problem: Problem) -> str:
@@ -218,6 +239,9 @@ def _culprit(session: Session, procedure: Procedure, case: Case, problem: Proble
         strict = feature.resizes and problem.ratio is not None
         if subject in outcome.ratios and (left is None or (left.weak and not strict)):
             return _named(feature, case, subject) or _HOME[subject]
+        if left and left.weak and case.narrow and case.size > 256 >= simpler.size:
+            # The error only shrank with the size, as that of a 16-bit sum does.
+            return _named(_HARD_DATA, case, subject)
         case = case if feature.aside else simpler
     return _HOME[subject]
 

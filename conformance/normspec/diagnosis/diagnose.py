@@ -12,7 +12,7 @@ from normspec.reports.report import Cause
 _TESTS = (
     matching.wrong_formula,
     arithmetic.single_precision,
-    arithmetic.rough_scale,
+    arithmetic.rough_statistics,
     arithmetic.large_mean,
     arithmetic.out_of_range,
 )

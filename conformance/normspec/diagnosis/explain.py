@@ -2,6 +2,7 @@
 
 import msgspec
 
+from normspec.cases.call import options
 from normspec.clauses import procedures, relations, tiled
 from normspec.clauses.areas import CHECKS
 from normspec.clauses.spec import clauses
@@ -13,7 +14,7 @@ from normspec.diagnosis.shrink import shrink
 from normspec.diagnosis.verdict import Diagnosis
 from normspec.execution.session import Session
 from normspec.judgement.outcome import Outcome, Problem
-from normspec.reports.report import Cell, Failure
+from normspec.reports.report import Cause, Cell, Failure
 
 
 def explain(session: Session, findings: list[Finding]) -> list[Failure]:
@@ -24,15 +25,21 @@ def explain(session: Session, findings: list[Finding]) -> list[Failure]:
         varies = _can_be_varied(finding)
         experiment = Experiment(session, _by_value(session, finding) if varies else finding)
         bare, case = unexplained(finding), experiment.finding.case
-        causes = (f for d, f in diagnosed if varies and d.explains(experiment, case))
-        if failure := next(causes, None) or others.get(bare.clause):
+        # A crash cannot be looked into, so those that read alike are taken for one.
+        likeness = bare.message.partition(":")[0] if finding.problem.fatal else bare.clause
+        causes = (
+            f
+            for d, f in diagnosed
+            if varies and _may_join(finding, f) and d.explains(experiment, case)
+        )
+        if failure := next(causes, None) or others.get(likeness):
             failure.cells += bare.cells
             continue
-        diagnosis, failure = _investigate(experiment) if varies else (None, bare)
+        diagnosis, failure = _investigate(experiment) if varies else (None, _as_it_is(finding))
         if diagnosis:
             diagnosed.append((diagnosis, failure))
         else:
-            others[bare.clause] = failure
+            others[likeness] = failure
     return [*(failure for _, failure in diagnosed), *others.values()]
 
 
@@ -42,6 +49,18 @@ def unexplained(finding: Finding) -> Failure:
     cell = Cell(finding.clause, case.op, case.dtype)
     clause = DEFINITION if finding.everywhere else finding.clause
     return Failure(clause, finding.check, case, finding.problem.message, [cell])
+
+
+def _as_it_is(finding: Finding) -> Failure:
+    failure, case = unexplained(finding), finding.case
+    keywords = ", ".join(f"{name}={value}" for name, value in options(case).items())
+    failure.inputs = {"keywords": keywords}
+    if (
+        CHECKS[finding.check].procedure is procedures.refusal
+        and finding.problem == procedures.ACCEPTED
+    ):
+        failure.cause = Cause("unvalidated", "the argument is not validated")
+    return failure
 
 
 def with_evidence(
@@ -77,6 +96,12 @@ def _by_value(session: Session, finding: Finding) -> Finding:
         if (problem := relation.by_value().problem(case)) and not problem.weak:
             return finding._replace(check=DEFINITION, case=case, problem=problem)
     return finding
+
+
+def _may_join(finding: Finding, failure: Failure) -> bool:
+    """Good kernels miss a SHOULD too, so that is put down to a fault only in the fault's dtypes."""
+    levels = clauses()[finding.clause].level, clauses()[failure.clause].level
+    return levels != ("SHOULD", "MUST") or any(c.dtype == finding.case.dtype for c in failure.cells)
 
 
 def _can_be_varied(finding: Finding) -> bool:

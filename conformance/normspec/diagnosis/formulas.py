@@ -354,6 +354,13 @@ def _of_running(case: Case) -> Rows:
     if case.inference:
         yield "wrong-mode", "updates the running statistics in inference", as_training
         return
+    if case.narrow:
+
+        def about_narrow_mean(t: Truth) -> None:
+            mean = _rounded(t, t.of.mean)
+            _use(t, mean=mean, variance=t.of.variance + (mean - t.of.mean) ** 2)
+
+        yield "narrow-statistics", "keeps the mean in 16 bits", about_narrow_mean
     with_eps = "the running variance includes ε"
     yield "eps-in-running", with_eps, variance(lambda t, z: z + t.case.eps)
     yield "eps-in-running", with_eps, lambda t: _use(t, variance=t.of.s**2)

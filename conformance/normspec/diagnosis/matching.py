@@ -147,12 +147,10 @@ def _predicting(
     """Those of the wanted causes whose formula gives the outcome's outputs."""
     call, conventions = outcome.call, experiment.session.conventions
     outputs = {n: a for n, a in outcome.outputs.items() if SUBJECTS[n] == experiment.subject}
-    finite = all(np.isfinite(array.astype(np.float64)).all() for array in outputs.values())
 
     def predicts(twist: Twist) -> bool:
         ratios = [each.ratio for each in compare(call, outputs, conventions, twist=twist).values()]
-        # A formula that gives NaN has no bound, and would fit anything.
-        return max(ratios) <= 1 and (max(ratios) >= 0 or not finite)
+        return max(ratios) <= 1
 
     candidates = formulas(call.case, experiment.subject, eps) if outputs and call.case.size else ()
     return [cause for cause, twist in candidates if wanted(cause) and predicts(twist)]

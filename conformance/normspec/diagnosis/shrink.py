@@ -10,6 +10,7 @@ import msgspec
 from normspec.cases.case import Case
 from normspec.cases.geometry import extent, forms, is_valid, lined, resized
 
+_USUAL = Case("", "", ())
 _SIMPLEST = {
     field.name: field.default
     for field in msgspec.structs.fields(Case)
@@ -49,11 +50,39 @@ def shrink(case: Case, fails: Callable[[Case], bool], *, shapes: int) -> Case:
                 passing = 3
                 while (size := (passing + case.shape[axis]) // 2) > passing:
                     passing = passing if accept(resized(case, axis, size)) else size
+    for axis in reversed(range(len(case.shape))):
+        if case.shape[axis] == 1 and len(case.shape) > 2:
+            accept(_without_axis(case, axis))
     for name, value in _SIMPLEST.items():
         # An absent parameter, and ε = 0, are what some clauses are about.
-        if getattr(case, name) != "none" and not (name == "eps" and case.eps == 0):
+        absent = getattr(case, name) == "none" or (name == "eps" and case.eps == 0)
+        if not absent and name not in _unused(case):
             accept(case.but(**{name: value}))
+    accept(case.but(**{name: getattr(_USUAL, name) for name in _unused(case)}))
     return case
+
+
+def _without_axis(case: Case, gone: int) -> Case:
+    """The case without an axis of size 1, unless it names that axis or takes it for the batch."""
+    rank = len(case.shape)
+    named = case.axes if case.over_axes else (0, case.channel_axis)
+    if gone in (axis % rank for axis in named):
+        return case
+
+    def renumbered(axis: int) -> int:
+        return axis - (axis > gone) if axis >= 0 else axis + (axis + rank < gone)
+
+    smaller = case.but(shape=case.shape[:gone] + case.shape[gone + 1 :])
+    if case.over_axes:
+        return smaller.but(axes=tuple(map(renumbered, case.axes)))
+    return smaller.but(channel_axis=renumbered(case.channel_axis))
+
+
+def _unused(case: Case) -> list[str]:
+    """The fields that have no effect on this case."""
+    unused = ["padding", "mask_layout"] * (case.mask == "none")
+    unused += ["running", "momentum"] * (case.op != "batch_norm")
+    return unused + ["bias"] * (case.op == "rms_norm" or case.dy != "none")
 
 
 def _smallest(case: Case) -> Iterator[Case]:

@@ -49,6 +49,9 @@ def compare(
             if name in _ELEMENTWISE and "mask" in call.arrays:
                 real = _cut(_view("mask", call.arrays["mask"], groups), index)
                 got = np.where(real, got, 0)
+            if twist:  # A formula that gives NaN would otherwise be outside the domain, and fit.
+                bound = np.where(np.isfinite(expected.want), expected.bound, EXACT)
+                expected = expected._replace(bound=bound)
             found = worst_of(got, expected)
             if name not in worst or found.ratio > worst[name].ratio:
                 at = _locate(name, found.at, index, groups, outputs[name].shape)

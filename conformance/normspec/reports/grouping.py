@@ -16,10 +16,10 @@ def in_order(results: Iterable[Result]) -> list[Result]:
 
 
 def distinct(failures: Iterable[Failure]) -> list[Failure]:
-    """Join the failures that have one cause, or else the same clause and operator."""
+    """Join the failures of different operators that are the same failure."""
     joined: dict[Hashable, Failure] = {}
     for failure in failures:
-        key = failure.cause or (failure.clause, failure.case.op)
+        key = _identity(failure)
         if key in joined:
             joined[key].cells += failure.cells
         else:
@@ -28,6 +28,15 @@ def distinct(failures: Iterable[Failure]) -> list[Failure]:
     for failure in joined.values():
         failure.cells.sort(key=order)
     return sorted(joined.values(), key=lambda f: order(Cell(f.clause, f.case.op, f.case.dtype)))
+
+
+def _identity(failure: Failure) -> Hashable:
+    clause = clauses().get(failure.clause)
+    must = clause is None or clause.level == "MUST"
+    if failure.cause:
+        # One symptom, such as an overflow, may have unrelated sources in different areas.
+        return failure.cause, failure.clause.partition(".")[0], must
+    return failure.clause, failure.case.op if must else None
 
 
 class _Order:

@@ -9,7 +9,6 @@ from normspec.cases.case import Case
 from normspec.reports.report import Backend, Failure
 from normspec.text import printable
 from normspec_adapters.backends import BUILTINS
-from normspec_adapters.conventions import Conventions
 from normspec_adapters.errors import SetupError
 
 
@@ -38,8 +37,7 @@ def replay_command(failure: Failure, backend: Backend) -> str:
     case = encode(failure.check, failure.case)
     builtin = BUILTINS.get(backend.target)
     arrays = backend.arrays != (builtin.arrays if builtin else "numpy")
-    usual = Conventions().as_dict()
-    declared = {name: v for name, v in backend.conventions.items() if v != usual.get(name)}
+    declared = backend.declared
     if not backend.target:
         extra = f", arrays={backend.arrays!r}" * arrays + f", conventions={declared}" * bool(
             declared

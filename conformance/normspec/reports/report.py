@@ -90,6 +90,8 @@ class Backend(msgspec.Struct, frozen=True, omit_defaults=True):
     default_eps: dict[str, float] = {}
     """Each operator's default ε, as observed from outputs."""
     note: str = ""
+    declared: dict[str, str] = {}
+    """Those of the conventions that the user gave, rather than the target itself."""
 
 
 class Settings(msgspec.Struct, frozen=True):

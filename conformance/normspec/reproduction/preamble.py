@@ -81,7 +81,8 @@ def check(name, array, dtype, shape, want, bound):
     with np.errstate(invalid="ignore"):
         close = np.isfinite(got) & (np.abs(got - want) <= bound)
     bad = ~(close | np.isnan(bound) | (np.isnan(want) & np.isnan(got)))
-    assert not bad.any(), f"{{name}}: got {{got[bad]}}, want {{want[bad]}} +- {{bound[bad]}}"
+    for at in map(tuple, np.argwhere(bad)):
+        raise AssertionError(f"{{name}}: got {{got[at]}}, want {{want[at]}} +- {{bound[at]:.2g}}")
 
 
 def unpack(values, shape):

@@ -5,7 +5,7 @@ import signal
 import sys
 import time
 from collections.abc import Callable, Mapping
-from functools import cache
+from functools import cache, partial
 from multiprocessing.context import BaseContext
 from typing import Any, NamedTuple
 
@@ -18,7 +18,6 @@ from normspec.judgement.outcome import Outcome
 from normspec.reports.report import Settings
 from normspec.running.worker import Worker
 from normspec_adapters import Adapter
-from normspec_adapters.targets import load_target
 
 
 class Target(NamedTuple):
@@ -114,13 +113,13 @@ def serve(method: str, *arguments: Any) -> tuple[Any, bool]:
 
 @cache
 def _load() -> tuple[Worker, WatchedSession]:
-    target, settings = _order
+    (name, arrays, conventions), settings = _order
     _beacon.announce(Case("", "", ()), 10)
-    adapter = load_target(target.name, arrays=target.arrays, conventions=target.conventions)
-    adapter.kernels  # noqa: B018  (imports the array library while the beacon is lit)
+    worker = Worker(name, settings, arrays, conventions, partial(WatchedSession, beacon=_beacon))
+    assert isinstance(worker.session, WatchedSession)
+    worker.session.adapter.kernels  # noqa: B018  (imports the array library while the beacon is lit)
     _beacon.rest()
-    session = WatchedSession(adapter, _beacon)
-    return Worker(session, settings, target.name), session
+    return worker, worker.session
 
 
 @cache

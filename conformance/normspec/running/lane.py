@@ -22,16 +22,16 @@ from normspec_adapters import SetupError
 
 pebble.CONSTS.sleep_unit = 0.02  # how soon a dead worker is noticed
 
-# A unit is given up once its crashes and hangs have cost this much; a hang costs more time.
-_CRASH, _HANG, _BUDGET = 1, 5, 15
+# A unit is given up after this many crashes in a row, or this many hangs in all.
+_CRASHES, _HANGS = 6, 4
 
 
 class Crash(Exception):
     """The worker is gone, or useless."""
 
-    def __init__(self, message: str, case: Case | None, cost: int = _CRASH) -> None:
+    def __init__(self, message: str, case: Case | None) -> None:
         super().__init__(message)
-        self.case, self.cost = case, cost
+        self.case = case
 
 
 class Lane:
@@ -44,7 +44,7 @@ class Lane:
         self._pool: Any = None
         self._closed, self._busy = False, RLock()
         self._unit = ("", "")
-        self._spent = self._doubts = 0
+        self._crashes = self._hangs = self._doubts = 0
         self._last: Finding
 
     def describe(self) -> Backend:
@@ -58,21 +58,21 @@ class Lane:
         if (cell.op, cell.dtype) != self._unit:
             if self._doubts:
                 self._discard()
-            self._unit, self._spent, self._doubts = (cell.op, cell.dtype), 0, 0
-        if self._spent >= _BUDGET:
-            note = (
-                f"not run, after the backend repeatedly failed so: it {self._last.problem.message}"
-            )
+            self._unit = (cell.op, cell.dtype)
+            self._crashes = self._hangs = self._doubts = 0
+        if self._crashes >= _CRASHES or self._hangs >= _HANGS:
+            note = f"not run, after the backend repeatedly failed: {self._last.problem.message}"
             return Tally(note=note, findings=[self._last._replace(clause=cell.clause)])
         try:
             result: Tally = self._call("tally", cell, drawn)
         except Crash as crash:
             if crash.case is None or not crash.case.op:
                 raise SetupError(f"{self._target.name} {crash} while it was loaded.") from None
-            self._spent += crash.cost
+            self._crashes += 1
             problem = Problem("y", str(crash), raised=True, fatal=True)
             self._last = Finding(cell.clause, cell.clause, crash.case, problem)
             return Tally(cases=1, findings=[self._last])
+        self._crashes = 0 if result.cases else self._crashes
         return result
 
     def explain(self, findings: list[Finding]) -> list[Failure]:
@@ -111,7 +111,8 @@ class Lane:
             if waited := self._beacon.overdue(self._timeout):
                 # The run has failed already, so later hangs need not be waited for so long.
                 self._timeout = self._full_timeout / 10
-                raise self._crash(f"hung: it had not returned after {waited:.0f} s", _HANG)
+                self._hangs += 1
+                raise self._crash(f"hung: it had not returned after {waited:.0f} s")
         try:
             result, doubtful = future.result()
         except pebble.ProcessExpired as death:
@@ -123,8 +124,8 @@ class Lane:
             self._discard()
         return result
 
-    def _crash(self, message: str, cost: int = _CRASH) -> Crash:
-        crash = Crash(message, self._beacon.case, cost)
+    def _crash(self, message: str) -> Crash:
+        crash = Crash(message, self._beacon.case)
         self._discard()
         return crash
 

@@ -69,7 +69,10 @@ def _record(total: Tally, session: Session, check: Check, case: Case, outcome: O
     for subject in dict.fromkeys(problem.subject for problem in outcome.problems):
         problem, own = outcome.problem(subject), subject in check.about
         assert problem
-        if not own and (optional or any(f.problem.subject == subject for f in total.findings)):
+        # A SHOULD's cases may lie outside what is required, so nothing else is charged for them.
+        if optional and (problem.weak or not own):
+            continue
+        if not own and any(earlier.problem.subject == subject for earlier in total.findings):
             continue
         if optional or (own and _has_failed(total, check)):
             finding = Finding(check.clause, check.clause, case, problem)

@@ -1,8 +1,8 @@
 """Everything that needs the backend loaded."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from normspec.cases.case import Case
 from normspec.clauses.areas import CHECKS
@@ -13,6 +13,7 @@ from normspec.execution.session import Session
 from normspec.reports.report import Backend, Cell, Failure, Settings
 from normspec.running.tally import Tally, cases_of, tally
 from normspec.text import printable
+from normspec_adapters import Adapter
 from normspec_adapters.targets import load_target
 
 _LACKS = {"parameters": "there is no weight or bias", "running": "there are no running statistics"}
@@ -21,29 +22,27 @@ _LACKS = {"parameters": "there is no weight or bias", "running": "there are no r
 class Worker:
     """Runs checks on one backend, in this process."""
 
-    def __init__(self, session: Session, settings: Settings, target: str = "") -> None:
-        self.session, self.settings, self.target = session, settings, target
-
-    @classmethod
-    def of(
-        cls,
+    def __init__(
+        self,
         target: Any,
         settings: Settings,
-        arrays: str | None,
-        conventions: Mapping[str, str] | None,
-    ) -> Self:
-        """A worker for anything that `load_target` takes."""
-        adapter = load_target(target, arrays=arrays, conventions=conventions)
-        return cls(
-            Session(adapter), settings, str(target) if isinstance(target, str | Path) else ""
-        )
+        arrays: str | None = None,
+        conventions: Mapping[str, str] | None = None,
+        session: Callable[[Adapter], Session] = Session,
+    ) -> None:
+        """Load anything that `load_target` takes."""
+        self.session = session(load_target(target, arrays=arrays, conventions=conventions))
+        self.settings = settings
+        self._target = str(target) if isinstance(target, str | Path) else ""
+        self._declared = dict(conventions or {})
 
     def describe(self) -> Backend:
         adapter, library = self.session.adapter, self.session.adapter.library
         versions = {**adapter.versions, library.name: library.version}
         return Backend(
             name=printable(adapter.name),
-            target=self.target,
+            target=self._target,
+            declared=self._declared,
             arrays=adapter.arrays,
             device=printable(library.device),
             versions={printable(name): printable(str(v)) for name, v in versions.items()},

@@ -54,7 +54,9 @@ class Recorded(Session):
         except SetupError as error:
             # Not `raised`, which a backend's conventions may excuse.
             subject = SUBJECTS[required_outputs(call.case)[0]]
-            return Outcome(call, problems=[Problem(subject, printable(str(error)), fatal=True)])
+            return Outcome(
+                call, problems=[Problem(subject, printable(f"no output: {error}"), fatal=True)]
+            )
         if "unsupported" in notes:
             raise Unsupported(notes["unsupported"])
         if "error" in notes:

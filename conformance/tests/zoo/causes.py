@@ -8,19 +8,19 @@ _KERNELS = {
     "cancellation large-mean": """cancels cancels-below-zero cancels-when-channels-last
         cancels-at-rank-two cancels-when-vectorised cancels-in-float64 cancels-under-mask
         cancels-for-one-example cancels-in-backward cancels-in-running-var""",
-    "cancellation large-mean overflow small-values": "cancels-in-half-moments",
+    "cancellation large-mean narrow-statistics overflow small-values": "cancels-in-half-moments",
     "large-mean one-value constant-group": "folded-in-half",
     "large-mean inference": "inference-folded-in-half",
-    "overflow small-values": """squares-in-float16 backward-squares-in-float16
+    "narrow-statistics overflow small-values": """squares-in-float16 backward-squares-in-float16
         paired-squares-in-float16""",
     "overflow": """variance-overflows sum-overflows deviation-overflows weight-before-normalising
         variance-in-float32-range""",
-    "narrow-statistics overflow small-values": "rstd-overflows half-rstd",
+    "narrow-statistics overflow small-values constant-group": "rstd-overflows half-rstd",
     "narrow-statistics overflow large-mean": "half-batch-statistics-in-running",
     "narrow-statistics large-mean": "half-mean half-mean-saved-for-backward",
     "narrow-statistics": "narrows-stored-statistics",
     "narrow-parameters": "narrows-parameters",
-    "large-mean overflow small-values": "half-sums",
+    "narrow-statistics large-mean overflow small-values": "half-sums",
     "rough-root": "rough-rsqrt nearly-good-rsqrt",
     "truncation": "truncates rms-truncates rounds-towards-zero",
     "float32-inside": "float64-in-float32 float64-backward-in-float32",
@@ -58,7 +58,8 @@ _KERNELS = {
     "unrepeatable": "occasional-race stale-cached-weight hidden-step-counter",
     "unrepeatable eps-fixed": "stale-compiled-eps",
     "non-finite": "max-swallows-nan nan-crosses-groups",
-    "eps-outside-sqrt": "eps-outside-root eps-outside-root-in-bfloat16 eps-outside-root-in-inference",
+    "eps-outside-sqrt": """eps-outside-root eps-outside-root-in-bfloat16
+        eps-outside-root-in-inference""",
     "eps-fixed": "fixed-eps default-eps-in-backward",
     "eps-twice": "eps-added-twice",
     "eps-as-floor": "eps-as-floor",
@@ -93,11 +94,13 @@ _KERNELS = {
         block-padding-in-variance merge-assumes-full-blocks wide-row-loses-last-block
         tail-skipped-in-backward""",
     "width-specific": "tuned-width-loses-block model-width-loses-block",
-    "width-threshold": "one-block-only merge-forgets-block-means count-wraps backward-sums-one-block",
+    "width-threshold": """one-block-only merge-forgets-block-means count-wraps
+        backward-sums-one-block""",
     "count-multiple": "channel-tail-loses-bias dweight-loses-last-rows odd-row-reuses-statistics",
     "count-specific": "third-channel-skipped",
     "count-threshold": """rows-past-grid-unwritten channels-past-grid-unwritten row-index-wraps
-        dx-past-grid-unwritten instance-index-wraps many-examples-raise shards-normalise-alone""",
+        dx-past-grid-unwritten instance-index-wraps many-examples-raise""",
+    "count-threshold width-threshold": "shards-normalise-alone",
 }
 
 TRUE_CAUSES = {

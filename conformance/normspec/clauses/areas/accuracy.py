@@ -59,14 +59,14 @@ def offset(scope: Scope) -> Iterator[Case]:
         yield from scope.on_every_path(**_offsets(scope)[-1])
 
 
-@check("accuracy.range")
+@check("accuracy.range", claims=("eps",))
 def value_range(scope: Scope) -> Iterator[Case]:
     yield from scope.cross(*_ranges(scope), training=True)
     if scope.reach > 1:
         yield from scope.on_every_path(**_ranges(scope)[0])
 
 
-@check("accuracy.long-sums")
+@check("accuracy.long-sums", claims=("size",))
 def long_sums(scope: Scope) -> Iterator[Case]:
     # With a mean of a few deviations, a narrow sum stops growing long before the group ends.
     leaning = scope.plain.but(data="offset", offset=3.0, **_NEUTRAL)
@@ -101,7 +101,7 @@ def running(scope: Scope) -> Iterator[Case]:
         yield from (scope.plain.but(wide_parameters=True, **variation) for variation in hard)
 
 
-@check("accuracy.gradient", about=("dx", "parameters"))
+@check("accuracy.gradient", about=("dx", "parameters"), claims=("size",))
 def gradient(scope: Scope) -> Iterator[Case]:
     hard = [{}, {"data": "mixed"}, {"data": "spiky"}, *_offsets(scope), *_ranges(scope)[:1]]
     yield from scope.cross(*hard, dy="random")

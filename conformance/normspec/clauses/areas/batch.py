@@ -47,7 +47,7 @@ def independence(scope: Scope) -> Iterator[Case]:
     yield from scope.cross(training=scope.op != "batch_norm")
 
 
-@check("batch.coupling", ops=BATCH)
+@check("batch.coupling", ops=BATCH, claims=("size",))
 def coupling(scope: Scope) -> Iterator[Case]:
     yield from scope.cross(training=True)
     for batch in scope.upto([], [70], [9, 33, 300]):

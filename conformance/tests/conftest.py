@@ -1,0 +1,41 @@
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Run the command line in a process of its own, in an empty folder."""
+
+    def run(*words, **options):
+        command = [sys.executable, "-m", "normspec", *map(str, words)]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, **options)
+        assert "Traceback" not in done.stderr, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture
+def kernel_file(tmp_path):
+    """Write a correct rms_norm, with `before` run on each call and `after` changing its y."""
+
+    def write(before="pass", after="y", *, top="", name="kernel.py"):
+        source = f"""
+import os, signal, sys, time
+import numpy as np
+{top}
+
+def rms_norm(x, weight, *, eps):
+{textwrap.indent(before, "    ")}
+    wide = x.astype(np.float64)
+    y = wide / np.sqrt((wide * wide).mean(-1, keepdims=True) + eps)
+    y = (y if weight is None else y * weight).astype(x.dtype)
+    return {after}
+"""
+        (tmp_path / name).write_text(source)
+        return tmp_path / name
+
+    return write

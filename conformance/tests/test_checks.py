@@ -1,0 +1,135 @@
+"""Spec and suite are one thing, and every check can fail."""
+
+import pytest
+
+import normspec
+import normspec_reference
+from normspec.cases.case import Case
+from normspec.cases.geometry import extent, is_valid
+from normspec.cases.strategies import draw_structures
+from normspec.clauses import tiled
+from normspec.clauses.areas import CHECKS
+from normspec.clauses.areas.size import past
+from normspec.clauses.scope import Scope
+from normspec.clauses.spec import clauses
+from normspec.execution.session import Session
+from normspec.reports.report import Cell
+from normspec.running.plan import make_settings
+from normspec.running.run import drawn_structures
+from normspec.running.tally import cases_of
+from normspec_adapters import NotApplicable
+from normspec_adapters.operators import DTYPES, OPS
+from normspec_adapters.targets import load_target
+from score import one_dtype, run
+from zoo import FAULTY, HONEST, IMPOLITE
+
+FEATURES = frozenset({"axes", "channel_axis", "mask"})
+BREAKS = {kernel.clause: kernel for kernel in reversed([*FAULTY.values(), *IMPOLITE.values()])} | {
+    "size.any": FAULTY["sum-of-squares"],
+    "size.gradient": FAULTY["tail-skipped-in-backward"],
+}
+
+
+def test_every_clause_has_a_check_and_every_check_a_clause():
+    assert set(CHECKS) == set(clauses())
+
+
+def test_no_clause_id_starts_another():
+    assert not [(a, b) for a in clauses() for b in clauses() if a != b and b.startswith(a)]
+
+
+@pytest.mark.parametrize("clause", sorted(set(clauses()) - {"size.index-range"}))
+def test_the_check_fails_on_a_kernel_that_breaks_its_clause(clause):
+    kernel = BREAKS[clause]
+    options = {"clauses": [clause], "dtypes": [one_dtype(kernel)]}
+    failed = [result for result in run(kernel, **options).results if result.failed]
+    assert {result.clause for result in failed} == {clause}
+    (op,) = {result.op for result in failed}
+    careful = run(HONEST["careful"], ops=[op], profile="quick", **options)
+    assert [result.status for result in careful.results] == ["pass"]
+
+
+def cases(clause, op, dtype="float32", profile="standard"):
+    settings = make_settings(profile=profile)
+    drawn = drawn_structures(settings, op)
+    return cases_of(Cell(clause, op, dtype), settings, drawn, FEATURES, compiles=False)
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_only_the_clauses_about_them_make_invalid_calls_or_leave_out_arguments(op):
+    for clause in (each for each in CHECKS if op in CHECKS[each].ops):
+        for case in cases(clause, op, "bfloat16"):
+            assert is_valid(case) != (clause == "axes.invalid")
+            assert (case.eps > 0) != (clause in ("eps.zero", "eps.negative"))
+            assert "none" not in (case.weight, case.bias, case.running) or "optional" in clause
+
+
+@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_the_standard_profile_reaches_real_sizes(op, dtype):
+    widths = {extent(case)[1] for case in cases("size.widths", op, dtype)}
+    assert {31, 32, 33, 768, 4095, 4096, 4097, 5120, 8192, 12288} <= widths
+    assert max(extent(case)[1] for case in cases("size.wide-groups", op, dtype)) > 100_000
+    assert max(extent(case)[0] for case in cases("size.many-groups", op, dtype)) > 65_535
+
+
+def test_the_same_seed_draws_the_same_structures_and_another_seed_others():
+    first = draw_structures("group_norm", 20, 1)
+    draw_structures.cache_clear()
+    assert draw_structures("group_norm", 20, 1) == first != draw_structures("group_norm", 20, 2)
+
+
+def test_a_backend_with_channels_last_only_is_judged_in_that_form():
+    def instance_norm(x, weight, bias, *, eps, channel_axis):
+        if channel_axis % x.ndim != x.ndim - 1:
+            raise normspec.Unsupported("channels last only")
+        return normspec_reference.instance_norm(x, weight, bias, eps=1e-5, channel_axis=-1)
+
+    report = normspec.check(instance_norm, dtypes="float32", clauses=["formula.def", "eps.value"])
+    assert {r.clause: r.status for r in report.results if r.op == "instance_norm"} == {
+        "formula.definition": "pass",
+        "eps.value": "fail",
+    }
+
+
+def giant(op, elements):
+    return past(Scope(op, "float16", "thorough", 3, (), FEATURES, (), 0), elements)
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_the_thorough_profile_goes_past_32_bit_indices(op):
+    sizes = [case.size for case in cases("size.index-range", op, profile="thorough")]
+    assert 2**31 < sizes[0] < 2**31 * 1.001
+    assert 2**32 < sizes[1] < 2**32 * 1.001
+
+
+@pytest.mark.parametrize("target", ["numpy", "reference-torch"])
+@pytest.mark.parametrize("op", OPS)
+def test_a_tiled_case_passes_a_correct_backend(target, op):
+    outcome = tiled.tiled(Session(load_target(target)), giant(op, 2**18))
+    assert not outcome.problems
+    assert 0 < outcome.ratios["y"] <= 1
+
+
+@pytest.mark.parametrize("op", OPS)
+def test_a_tiled_case_catches_an_index_that_wraps(op):
+    def wrapping(x, *arguments, **keywords):
+        read = x.ravel()[[at % 2**16 for at in range(x.size)]].reshape(x.shape)
+        return getattr(normspec_reference, op)(read, *arguments, **keywords)
+
+    wrapping.__wrapped__ = getattr(normspec_reference, op)
+    (problem,) = tiled.tiled(Session(load_target({op: wrapping})), giant(op, 2**16)).problems
+    assert "repeats of x" in problem.message
+
+
+def test_a_tiled_case_is_not_applicable_without_the_memory():
+    with pytest.raises(NotApplicable, match="memory"):
+        tiled.tiled(Session(load_target("numpy")), giant("rms_norm", 2**45))
+
+    def rms_norm(x, weight, *, eps):
+        if x.size > 1000:
+            raise RuntimeError("CUDA out of memory")
+        return x
+
+    with pytest.raises(NotApplicable, match="memory"):
+        tiled.tiled(Session(load_target(rms_norm)), Case("rms_norm", "float32", (70, 100)))

@@ -1,0 +1,86 @@
+"""A quick cut of `score.py`: each kernel in one dtype, on the quick profile."""
+
+import pytest
+
+from score import Score, one_dtype, print_matrix, run, score
+from zoo import FAULTY, HONEST, IMPOLITE
+from zoo.causes import TRUE_CAUSES
+
+NEED_THE_STANDARD_PROFILE = {
+    "model-width-loses-block",
+    "dx-past-grid-unwritten",
+    "backward-sums-one-block",
+}
+
+
+@pytest.fixture(scope="module")
+def scores():
+    return [
+        score(
+            name,
+            dtypes=[one_dtype(kernel)],
+            profile="standard" if name in NEED_THE_STANDARD_PROFILE else "quick",
+        )
+        for name, kernel in FAULTY.items()
+    ]
+
+
+def test_every_fault_is_caught_locally_and_most_are_named_truly(scores):
+    assert [each.name for each in scores if not each.failed] == []
+    local = [each for each in scores if not FAULTY[each.name].pervasive]
+    assert sum(len(each.areas) <= 2 for each in local) >= 0.8 * len(local)
+    assert {each.name: each.false_causes for each in scores if each.false_causes} == {}
+    assert sum(bool(each.causes) for each in scores) >= 0.8 * len(scores)
+
+
+@pytest.mark.parametrize(("turn", "name"), list(enumerate(HONEST)))
+def test_an_honest_kernel_passes(turn, name):
+    dtype = HONEST[name].dtypes[turn % 4] if "rounds" not in name else "bfloat16"
+    report = run(HONEST[name], dtypes=[dtype], profile="quick", seed=turn)
+    assert report.passed, report
+    assert not [result for result in report.results if result.status == "unsupported"]
+
+
+@pytest.mark.parametrize("name", IMPOLITE)
+def test_a_missed_should_counts_only_when_strict(name):
+    kernel = IMPOLITE[name]
+    area = kernel.clause.partition(".")[0]
+    report = run(kernel, dtypes=[one_dtype(kernel)], clauses=[area])
+    assert (report.exit_status(), report.exit_status(strict=True)) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("eps-outside-root", "matches ε outside the square root"),
+        ("fixed-eps", "ε is fixed at 1e-6"),
+        ("unbiased-variance", "divides by n − 1"),
+        (
+            "undeclared-old-momentum",
+            "momentum weights the old value: pass `--convention momentum=old`",
+        ),
+        ("normalises-axis-one", "normalises axis 1 instead of 2"),
+        ("contiguous-only", "fails only when x is not contiguous"),
+        ("one-block-only", "passes up to width 4096 and fails from 4097"),
+    ],
+)
+def test_one_fault_is_reported_once_with_its_cause(name, text):
+    report = run(FAULTY[name], dtypes=["float32"], profile="quick")
+    blocking = {result.cell for result in report.blocking()}
+    (failure,) = (each for each in report.failures if blocking.intersection(each.cells))
+    assert failure.cause.text == text
+
+
+def test_an_unknown_fault_gets_no_guess():
+    assert "no known cause" in repr(
+        run(FAULTY["dbias-includes-weight"], dtypes=["float32"], clauses=["gradient"])
+    )
+
+
+def test_the_labels_are_of_real_kernels():
+    assert set(TRUE_CAUSES) <= set(FAULTY)
+
+
+def test_the_matrix_marks_each_failed_clause(capsys):
+    print_matrix([Score("fault", 0, {"eps.value", "size.any"}, set())])
+    assert capsys.readouterr().out.splitlines()[-1].count("X") == 2

@@ -1,0 +1,136 @@
+"""Every failure of a real backend is confirmed without normspec, and none comes or goes unnoticed."""
+
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import normspec
+
+DOCS = Path(__file__).parents[1]
+FINDINGS = tomllib.loads((DOCS / "findings/findings.toml").read_text(encoding="utf-8"))["finding"]
+RECORDED = {path.stem: normspec.load_reports(path)[0] for path in DOCS.glob("results/*.json")}
+
+# Backends that compile each shape run in fewer dtypes, and the slowest not at all, to save time.
+LIVE = {
+    "torch": [],
+    "onnxruntime": [],
+    "mlx": [],
+    "numpy": ["bfloat16", "float32"],
+    "jax": ["float16", "float32"],
+    "flax": ["bfloat16", "float32"],
+    "flax-stable": ["float32"],
+    "equinox": ["float16"],
+    "keras": ["float64"],
+    "reference-torch": ["float16"],
+    "reference-strict": ["float32"],
+}
+
+# The kinds of fault that were known before the suite was written: target, area, operator, dtype.
+KNOWN = [
+    ("flax", "accuracy.offset", "layer_norm", "float32"),
+    ("jax", "accuracy.offset", "layer_norm", "float32"),
+    ("jax", "accuracy.range", "layer_norm", "float16"),
+    ("onnxruntime", "accuracy.offset", "group_norm", "float32"),
+    ("torch", "accuracy.offset", "batch_norm", "float16"),
+    ("torch", "accuracy.offset", "instance_norm", "float16"),
+    ("keras", "accuracy.offset", "layer_norm", "float64"),
+    *(
+        (target, "accuracy.huge", "layer_norm", "float32")
+        for target in ("torch", "flax", "onnxruntime")
+    ),
+    ("torch", "formula.constant-group", "batch_norm", "float32"),
+    ("torch", "eps.precision", "batch_norm", "float16"),
+    ("flax", "gradient.mask", "batch_norm", "float32"),
+    ("flax", "mask.running", "batch_norm", "float32"),
+    ("keras", "mask.one-value", "batch_norm", "float32"),
+    ("torch", "batch.single-value", "group_norm", "float32"),
+    *(
+        (target, "batch.empty", "batch_norm", "float32")
+        for target in ("flax", "keras", "onnxruntime")
+    ),
+]
+
+
+def covered(finding, cells):
+    return {
+        cell
+        for cell in cells
+        for cover in finding["covers"]
+        if cell.clause == cover["clause"]
+        and cell.op in cover.get("ops", [cell.op])
+        and cell.dtype in cover.get("dtypes", [cell.dtype])
+    }
+
+
+def failing(report):
+    return {result.cell for result in report.results if result.failed}
+
+
+def findings_of(target):
+    return [finding for finding in FINDINGS if target in finding["targets"]]
+
+
+def unexplained(target, cells):
+    return cells.difference(*(covered(finding, cells) for finding in findings_of(target)))
+
+
+@pytest.mark.parametrize("target", LIVE)
+def test_a_fresh_run_finds_the_findings_and_nothing_else(target, tmp_path):
+    dtypes = [word for dtype in LIVE[target] for word in ("--dtype", dtype)]
+    command = [sys.executable, "-m", "normspec", "run", target, "--json", "report.json", *dtypes]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    (report,) = normspec.load_reports(tmp_path / "report.json")
+    assert (report.complete, done.stderr) == (True, "")
+    now, before = failing(report), failing(RECORDED[target]) & {r.cell for r in report.results}
+    # Which kernel runs, and so which bits come out, depends on the processor.
+    assert {cell for cell in unexplained(target, now) if cell.clause != "batch.bitwise"} == set()
+    gone = [f["script"] for f in findings_of(target) if covered(f, before) and not covered(f, now)]
+    assert [script for script in gone if "bitwise" not in script] == []
+
+
+@pytest.mark.parametrize("target", sorted(RECORDED))
+def test_every_published_failure_has_a_finding_and_every_finding_a_failure(target):
+    cells = failing(RECORDED[target])
+    assert unexplained(target, cells) == set()
+    assert [f["script"] for f in findings_of(target) if not covered(f, cells)] == []
+
+
+@pytest.mark.parametrize(("target", "clause", "op", "dtype"), KNOWN)
+def test_the_known_faults_are_found(target, clause, op, dtype):
+    assert (clause, op, dtype) in failing(RECORDED[target])
+
+
+@pytest.mark.parametrize("target", ["torch", "flax"])
+def test_weak_arithmetic_does_not_spill_into_axes(target):
+    axes = [r for r in RECORDED[target].results if r.area == "axes" and r.level == "MUST"]
+    assert (
+        {"pass"} <= {result.status for result in axes} <= {"pass", "unsupported", "not applicable"}
+    )
+
+
+@pytest.mark.parametrize(
+    "target", ["numpy", "reference-torch", "reference-jax", "reference-strict"]
+)
+def test_the_reference_passes_every_must(target):
+    assert RECORDED[target].passed
+
+
+def test_every_script_is_listed_once_and_uses_no_part_of_the_suite():
+    scripts = sorted(DOCS.glob("findings/*.py"))
+    assert [script.name for script in scripts] == sorted(f["script"] for f in FINDINGS)
+    for script in scripts:
+        assert "normspec" not in script.read_text(encoding="utf-8").replace(
+            "normspec_reference", ""
+        )
+
+
+@pytest.mark.parametrize("family", sorted({f["script"].partition("_")[0] for f in FINDINGS}))
+def test_the_scripts_still_show_their_faults(family):
+    # A process for each framework: they change its global settings, and importing is most of the time.
+    scripts = [p for p in sorted(DOCS.glob(f"findings/{family}_*.py")) if "bitwise" not in p.name]
+    code = "import runpy, sys\nfor path in sys.argv[1:]: runpy.run_path(path)"
+    done = subprocess.run([sys.executable, "-c", code, *scripts], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
