@@ -12,6 +12,7 @@ Layout = Literal[
     "swapped",  # the first two axes have changed places
     "stepped",  # every other element of the last axis
     "padded",  # the leading part of longer rows
+    "narrowed",  # the leading part of a longer axis 1, as one of several fused outputs is
     "sliced",  # every other index of the first axis
     "reversed",  # a negative stride on the last axis
     "broadcast",  # stride 0 on the first axis
@@ -47,6 +48,8 @@ def place(shape: tuple[int, ...], layout: Layout) -> Placement:
             steps[axis] = 2
         case "padded":
             extents[-1] += 3
+        case "narrowed":
+            extents[min(1, rank - 1)] *= 3
         case "reversed":
             steps[-1] = -1
         case "broadcast":

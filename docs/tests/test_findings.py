@@ -1,4 +1,4 @@
-"""Every failure of a real backend is confirmed without normspec, and none comes or goes unnoticed."""
+"""Every failure of a real backend is confirmed without normspec, and none changes unnoticed."""
 
 import subprocess
 import sys
@@ -129,7 +129,7 @@ def test_every_script_is_listed_once_and_uses_no_part_of_the_suite():
 
 @pytest.mark.parametrize("family", sorted({f["script"].partition("_")[0] for f in FINDINGS}))
 def test_the_scripts_still_show_their_faults(family):
-    # A process for each framework: they change its global settings, and importing is most of the time.
+    # A process for each framework, since they change its global settings.
     scripts = [p for p in sorted(DOCS.glob(f"findings/{family}_*.py")) if "bitwise" not in p.name]
     code = "import runpy, sys\nfor path in sys.argv[1:]: runpy.run_path(path)"
     done = subprocess.run([sys.executable, "-c", code, *scripts], capture_output=True, text=True)

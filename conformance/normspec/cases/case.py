@@ -9,7 +9,9 @@ from normspec_adapters.layouts import Layout
 
 Data = Literal[
     "normal",  # each group has its own mean and deviation, of like size
-    "landmarks",  # skipping any part shows, however long the group
+    "peaks",  # two values outweigh all others, so that skipping either shows in any length
+    "ramp",  # rising along the group, so that its blocks have different means
+    "landmarks",  # peaks and ramps in turn
     "zeros",
     "non-finite",  # normal, but with a NaN or an infinity in some groups
     "offset",  # a mean of `offset` deviations
@@ -18,11 +20,12 @@ Data = Literal[
     "spiky",  # a few large values among small ones
     "extremes",  # nearly the same size throughout, in both signs
     "mixed",  # groups of very different sizes side by side, zero ones among them
+    "medley",  # each group of the next family in turn, starting from number `offset`
 ]
 Parameter = Literal["none", "neutral", "random", "wild"]
 Mask = Literal["none", "all", "random", "lengths", "leading", "one", "empty-group", "nothing"]
 Padding = Literal["large", "zero", "nan", "inf"]
-Upstream = Literal["none", "random", "aligned", "sparse"]
+Upstream = Literal["none", "random", "aligned", "sparse", "large"]
 
 
 class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True):

@@ -4,8 +4,12 @@ import numpy as np
 
 from normspec.cases.call import Array
 from normspec.cases.case import Case
+from normspec.judgement.bounds import format_of
 
 Rng = np.random.Generator
+
+MEDLEY_EPS = 3e-4
+"""No framework's default, so that a fixed ε shows."""
 
 
 def signs(rng: Rng, shape: tuple[int, ...]) -> Array:
@@ -20,8 +24,38 @@ def noise(rng: Rng, shape: tuple[int, ...], dtype: str) -> Array:
     return values
 
 
+def medley(case: Case, width: int) -> list[Case]:
+    """The members of a medley, those that show most first."""
+    u = format_of(case.dtype).u
+    # As large a mean as the bound's domain allows at this width, and as the dtype can resolve.
+    resolved = {"float16": 500, "bfloat16": 60, "float32": 1e4, "float64": 1e9}[case.dtype]
+    offset = float(max(3, int(min(resolved, 0.18 / ((width + 8) * u)))))
+    flicker = {"float16": 1024, "bfloat16": 128}.get(case.dtype, max(2, offset // width**0.5))
+    case = case.but(offset=0.0)
+    return [
+        case.but(data="ramp"),
+        case.but(data="offset", offset=offset, scale=1.0),
+        case.but(data="normal", scale=case.eps**0.5),
+        case.but(data="extremes", scale=400.0),
+        case.but(data="peaks"),
+        case.but(data="flicker", offset=float(flicker), scale=200.0),
+        case.but(data="normal"),
+        case.but(data="zeros"),
+    ]
+
+
 def x_values(rng: Rng, case: Case, count: int, width: int, real: Array | None) -> Array:
     """Values of x whose size is about `case.scale`. `real` is the mask, in the same form."""
+    if case.data in ("medley", "landmarks"):
+        landmarks = [case.but(data="peaks"), case.but(data="ramp")]
+        members = medley(case, width) if case.data == "medley" else landmarks
+        x = np.empty((count, width), np.float64 if case.dtype == "float64" else np.float32)
+        for row in range(min(count, len(members))):
+            rows, member = slice(row, None, len(members)), (row + int(case.offset)) % len(members)
+            x[rows] = x_values(
+                rng, members[member], len(x[rows]), width, None if real is None else real[rows]
+            )
+        return x
     z = noise(rng, (count, width), case.dtype)
     if z.size == 0:
         return z
@@ -51,21 +85,16 @@ def x_values(rng: Rng, case: Case, count: int, width: int, real: Array | None) -
             z = _spread_out(z, real) + lean.astype(z.dtype)
             size = size * 10.0 ** rng.integers(-4, 2, (count, 1))
             size[1::4] = 0
-        case "landmarks":
-            z = _landmarks(z, anywhere) if width > 16 else _spread_out(z, real) + lean
+        case "peaks" | "ramp" if width <= 16:
+            z = _spread_out(z, real) + lean
+        case "peaks":
+            z *= 1 / width
+            z[anywhere], z[:, -1] = 6, 8
+        case "ramp":
+            z *= 0.25
+            z += np.linspace(-1, 2, width, dtype=z.dtype)
+            z[:, -1] = 8
     z *= size.astype(z.dtype)
-    return z
-
-
-def _landmarks(z: Array, anywhere: tuple[Array, Array]) -> Array:
-    """Alternate rows: two peaks that outweigh all else, or a ramp whose blocks all differ."""
-    width = z.shape[1]
-    peaks, ramps = z[::2], z[1::2]
-    peaks *= 1 / width
-    ramps *= 0.25
-    ramps += np.linspace(-1, 2, width, dtype=z.dtype)
-    z[anywhere[0][::2], anywhere[1][::2]] = 6
-    z[:, -1] = 8
     return z
 
 
@@ -91,9 +120,11 @@ def poison(rng: Rng, x: Array) -> None:
 def dy_values(rng: Rng, case: Case, x: Array) -> Array:
     """An upstream gradient for x."""
     dy = noise(rng, x.shape, case.dtype)
-    if case.dy == "aligned" and x.size:
+    if case.dy in ("aligned", "large") and x.size:
         # Sums of dy and of dy · h then grow with their length, and do not cancel.
         dy = (dy / 2 + 1 + (x > x.mean(1, keepdims=True))) / 8
+        # As under loss scaling.
+        dy *= 1024 if case.dy == "large" else 1
     if case.dy == "sparse" and x.size:
         keep = np.zeros(x.shape, bool)
         keep[[0, -1], -1] = True

@@ -1,5 +1,7 @@
 """Filling a case with values, in bulk and from its seed alone."""
 
+from typing import Any
+
 import numpy as np
 
 from normspec.cases import families
@@ -57,10 +59,15 @@ def _running(rng: np.random.Generator, case: Case, x: Array) -> dict[str, Array]
     if case.running == "neutral":
         return {"running_mean": np.zeros(count), "running_var": np.ones(count)}
     largest = format_of(case.parameter_dtype).largest / 2
-    spread = 0 if case.inference and case.data == "zeros" else min(case.scale, largest**0.5 / 2)
-    centre = x.mean(1, dtype=np.float64) if case.data == "offset" and width else 0
+    spread: Any = 0 if case.inference and case.data == "zeros" else case.scale
+    centre: Any = 0
+    if case.data in ("offset", "medley") and width:
+        centre = x.mean(1, dtype=np.float64)
+    if case.data == "medley" and width > 1:
+        spread = x.std(1, dtype=np.float64)
+    spread = np.minimum(spread, largest**0.5 / 2)
     mean = centre + spread * rng.uniform(0.25, 1, count) * families.signs(rng, (count,))
-    var = rng.uniform(0.25 * spread**2, 4 * spread**2, (count,))
+    var = rng.uniform(0.25, 4, (count,)) * spread**2
     if case.running == "wild":
         var[::2] = 0
     return {"running_mean": mean, "running_var": var}

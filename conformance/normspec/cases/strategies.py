@@ -17,9 +17,18 @@ from hypothesis import strategies as st
 
 from normspec.cases.case import Case
 
-_MOST_ELEMENTS = 4096
+_MOST_ELEMENTS = 8192
 _SIZES = (3, 2, 4, 5, 1, 8, 6, 7, 2, 3, 12, 16, 9, 24, 33, 40, 64, 1)
-_LAYOUTS = ("transposed", "channels-last", "swapped", "stepped", "padded", "sliced", "offset")
+_LAYOUTS = (
+    "transposed",
+    "channels-last",
+    "swapped",
+    "stepped",
+    "padded",
+    "narrowed",
+    "sliced",
+    "offset",
+)
 _LEAST_RANK = {"batch_norm": 2, "group_norm": 2, "instance_norm": 3}
 
 
@@ -47,6 +56,7 @@ def structures(draw: st.DrawFn, op: str) -> Case:
     """Any valid case of `op` on ordinary data. Its dtype is for the caller to set."""
     rank = draw(st.sampled_from([r for r in (3, 4, 2, 3, 4, 5, 1) if r >= _LEAST_RANK.get(op, 1)]))
     shape = [draw(_SIZE) for _ in range(rank)]
+    shape[draw(st.integers(0, rank - 1))] *= draw(_often(1, 3, 4, 13, 32))
     while prod(shape) > _MOST_ELEMENTS:
         shape[shape.index(max(shape))] //= 3
     case = Case(op, "float32", tuple(shape), **draw(_FEATURES))

@@ -8,16 +8,19 @@ import numpy as np
 
 from normspec.cases.call import Array, Call, options
 from normspec.cases.case import Case
-from normspec.cases.geometry import is_valid, plain
+from normspec.cases.geometry import extent, is_valid, plain
 from normspec.execution.invoke import Argument, call_kernel, kernel_for
 from normspec.execution.session import Session
+from normspec.judgement.compare import expectations
 from normspec.judgement.judge import judge
-from normspec.judgement.outcome import Outcome, Problem
+from normspec.judgement.outcome import SUBJECTS, Outcome, Problem
 from normspec_adapters import NotApplicable, Unsupported
 from normspec_adapters.operators import RUNNING
 
 Procedure = Callable[[Session, Case], Outcome]
 
+REUSED = "changed when the function was called again"
+LEANS = "nearer to zero than its true value"
 ACCEPTED = Problem("y", "the call is invalid, and should have raised")
 
 
@@ -31,6 +34,23 @@ def value_or_refusal(session: Session, case: Case) -> Outcome:
     outcome = values(session, case)
     if not outcome.outputs and not outcome.problems:
         outcome.ratios["y"] = 0.0
+    return outcome
+
+
+def rounded_to_nearest(session: Session, case: Case) -> Outcome:
+    """As `values`, and the errors of y or dx do not lean towards zero.
+
+    The bound on dx admits several roundings, and so one truncation. But rounding to nearest errs
+    to either side, and three in four of a thousand errors on one side is far beyond chance.
+    """
+    outcome, name = values(session, case), "y" if case.dy == "none" else "dx"
+    random = case.data == "normal" and case.mask == "none" and extent(case)[1] >= 64
+    if random and case.size >= 1024 and name in outcome.outputs and not outcome.problems:
+        want = expectations(outcome.call, [name], session.conventions)[name].want
+        short = np.mean(np.abs(outcome.outputs[name].astype(np.float64)) < np.abs(want))
+        if short > 0.75:
+            message = f"{short:.0%} of {name} is {LEANS}, where about half should be"
+            outcome.problems.append(Problem(SUBJECTS[name], message, name, weak=True))
     return outcome
 
 
@@ -94,9 +114,7 @@ def fresh_output(session: Session, case: Case) -> Outcome:
     session.invoke(session.prepare(case.but(seed=case.seed + 1)))
     for (name, before), array in zip(first.outputs.items(), kept, strict=True):
         if session.adapter.library.get(array).tobytes() != before.tobytes():
-            first.problems.append(
-                Problem("y", f"{name} changed when the function was called again")
-            )
+            first.problems.append(Problem("y", f"{name} {REUSED}"))
     first.ratios["y"] = 0.0
     return first
 

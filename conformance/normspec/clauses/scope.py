@@ -47,11 +47,12 @@ class Scope:
         return plain(Case(self.op, self.dtype, ()))
 
     def shaped(self, *shape: int, **changes: Any) -> Case:
-        """A plain case of this shape. GroupNorm gets two or three groups if it can."""
+        """A plain case of this shape. GroupNorm gets a usual number of groups."""
         case = Case(self.op, self.dtype, shape, **changes)
         if self.op == "group_norm" and "num_groups" not in changes:
             channels = shape[case.channel_axis]
-            return case.but(num_groups=next(g for g in (2, 3, 1) if channels % g == 0))
+            usual = (32, 2, 3, 1) if channels > 32 else (2, 3, 1)
+            return case.but(num_groups=next(g for g in usual if channels % g == 0))
         return case
 
     def upto(self, *tiers: Iterable[T]) -> list[T]:

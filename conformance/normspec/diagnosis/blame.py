@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from normspec.cases.case import Case
+from normspec.cases.families import medley
 from normspec.cases.geometry import extent, flattened, forms, plain
 from normspec.clauses.check import Check
 from normspec.clauses.procedures import Procedure, values
@@ -17,6 +18,7 @@ from normspec_adapters import NotApplicable, Unsupported
 
 DEFINITION = "formula.definition"
 _USUAL = Case("", "", ())
+_ORDINARY = ("normal", "landmarks", "peaks", "ramp", "zeros", "non-finite")
 
 
 class Finding(NamedTuple):
@@ -46,7 +48,7 @@ class Feature(NamedTuple):
 
 
 def _ordinary_data(case: Case) -> Case:
-    if case.data in ("normal", "landmarks", "zeros", "non-finite") and case.scale <= _USUAL.scale:
+    if case.data in _ORDINARY and case.scale <= _USUAL.scale:
         return case
     return case.but(data="landmarks", scale=_USUAL.scale, offset=0.0)
 
@@ -146,7 +148,7 @@ FEATURES = (
     Feature(_swap("data", "non-finite", "normal"), "batch.non-finite", "batch.non-finite"),
     Feature(_set(mask="none"), "mask.statistics", "mask.running", "gradient.mask"),
     Feature(_set(wide_parameters=False), _MIXED, _MIXED, _MIXED),
-    Feature(_all_parameters, "affine.optional"),
+    Feature(_all_parameters, "affine.optional", None, "affine.optional"),
     Feature(_swap("running", "none", "random"), "running.optional"),
     Feature(_no_trivial_axes, _batch_clause, _batch_clause, "gradient.degenerate", resizes=True),
     Feature(_set(training=True), _INFERENCE, _INFERENCE, "gradient.inference"),
@@ -186,6 +188,12 @@ def blame(session: Session, check: Check, case: Case, problem: Problem) -> Findi
     subject = problem.subject
     if problem.fatal:
         return Finding(check.clause, check.clause, case, problem)
+    if case.data == "medley":
+        # One of its members, alone, says more about the cause.
+        for member in medley(case, extent(case)[1]):
+            outcome = attempt(check.procedure, session, member)
+            if outcome and (alone := outcome.problem(subject)) and alone.weak <= problem.weak:
+                return blame(session, check, member, alone)
     if subject in ("dx", "parameters") and not problem.weak:
         forward = case.but(dy="none", dy_layout="contiguous")
         outcome = attempt(values, session, forward)

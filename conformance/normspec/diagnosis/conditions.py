@@ -46,7 +46,7 @@ def _conditions(case: Case) -> Iterator[tuple[str, str, Remove]]:
     if case.size == 0:
         yield "empty-batch", "the batch is empty", lambda c: resized(c, 0, c.shape[0] or 2)
     if case.size and (extent(case)[1] == 1 or case.mask == "one") and not case.inference:
-        yield "one-value", "a group has one value", lambda c: plain(c).but(mask="none")
+        yield "one-value", "a group has one value", _more_values
     yield "mask", "there is a mask", _set(mask="none")
     for name in ("weight", "bias", "running"):
         if getattr(case, name) == "none":
@@ -64,6 +64,18 @@ def _conditions(case: Case) -> Iterator[tuple[str, str, Remove]]:
         yield "batch-of-one", "the batch size is 1", lambda c: resized(c, 0, max(c.shape[0], 2))
     yield from _of_axes(case)
     yield "inference", "BatchNorm is in inference", _set(training=True)
+
+
+def _more_values(case: Case) -> Case:
+    if case.mask == "one":
+        return case.but(mask="all")
+    if case.op == "group_norm" and len(case.shape) == 2:
+        return case.but(shape=(case.shape[0], 3 * case.shape[1]))
+    spanned = [axis for axis in groups_of(case).axes if axis < len(case.shape)]
+    channel = case.channel_axis % len(case.shape)
+    if case.op == "group_norm":
+        spanned = [axis for axis in range(1, len(case.shape)) if axis != channel]
+    return resized(case, spanned[0], 3)
 
 
 def _of_axes(case: Case) -> Iterator[tuple[str, str, Remove]]:
@@ -160,9 +172,7 @@ def by_size(experiment: Experiment, case: Case) -> Diagnosis | None:
         above = round_up(size, step)
         if experiment.all_pass(sized(above, above + step, above + 2 * step)):
             if experiment.mostly_fail(sized(size + step, size + 2 * step)):
-                text = (
-                    f"fails at {named(size)} and at larger sizes that are not a multiple of {step}"
-                )
+                text = f"fails at {named(size)} and {size + step}, but not at multiples of {step}"
                 return Diagnosis(Cause(f"{kind}-multiple", text), explains)
             break
     if experiment.all_pass(sized(size + 1)):

@@ -39,15 +39,12 @@ def unrepeatable(experiment: Experiment) -> Diagnosis | None:
 def diagnose(experiment: Experiment, case: Case) -> Diagnosis | None:
     """The cause of a shrunk case's failure."""
     problem = experiment.problem(case) or experiment.finding.problem
-    if (
-        experiment.procedure is procedures.fresh_output
-        and not problem.output
-        and not problem.raised
-        and problem.message.endswith("again")
-    ):
-        return _as_stated(
-            "reused-output", "returns the same buffer from one call to the next", experiment
-        )
+    if procedures.REUSED in problem.message:
+        text = "returns the same buffer from one call to the next"
+        return _as_stated("reused-output", text, experiment)
+    if procedures.LEANS in problem.message:
+        text = f"rounds {problem.output} towards zero, not to nearest"
+        return _as_stated("truncation", text, experiment)
     if found := matching.undeclared_convention(experiment, case):
         return found
     if problem.subject in ("inputs", "surroundings"):

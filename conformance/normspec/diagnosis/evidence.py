@@ -1,5 +1,7 @@
 """A case's inputs and outputs as text."""
 
+from typing import Any
+
 import numpy as np
 
 from normspec.cases.call import Array, options
@@ -34,6 +36,13 @@ def got_and_want(outcome: Outcome, problem: Problem, conventions: Conventions) -
     got = outcome.outputs[name]
     want = expectations(outcome.call, [name], conventions)[name].want
     shown = want if got.dtype == np.float64 else want.astype(np.float32)
+    if got.size > _IN_FULL and problem.at:
+        # The neighbourhood of the element at fault, which abridging would hide.
+        *row, column = problem.at
+        start = max(0, min(column - 2, got.shape[-1] - 6))
+        near: Any = (*row, slice(start, start + 6))
+        name = f"{name}[{', '.join(map(str, [*row, f'{start}:{min(start + 6, got.shape[-1])}']))}]"
+        got, shown = got[near], shown[near]
     return f"{name} = {as_text(got)}", f"{name} = {as_text(shown)}"
 
 

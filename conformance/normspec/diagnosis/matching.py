@@ -7,7 +7,7 @@ from itertools import chain, combinations
 import numpy as np
 
 from normspec.cases.case import Case
-from normspec.cases.geometry import extent, forms, is_valid, plain
+from normspec.cases.geometry import extent, forms, is_valid, plain, resized
 from normspec.cases.matrix import Matrix
 from normspec.diagnosis.blame import attempt
 from normspec.diagnosis.experiment import Experiment
@@ -127,6 +127,9 @@ def probes(experiment: Experiment, case: Case) -> Iterator[Case]:
     if case.size <= 2000:
         wider = forms(case, 48, extent(case)[1] + 1)
         shapes += [form for form in wider if len(form.shape) == len(case.shape)][:1]
+    if 64 < max(case.shape) < 2**15:
+        longest = case.shape.index(max(case.shape))
+        shapes.append(resized(case, longest, max(case.shape) * 3 // 2))
     if experiment.session.compiles:
         shapes = shapes[:1]
     others = [experiment.finding.case, *shapes, *(usual.but(shape=c.shape) for c in shapes[:1])]

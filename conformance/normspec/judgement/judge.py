@@ -89,7 +89,7 @@ def mismatch(name: str, worst: Worst) -> Problem:
     message = f"{name}{list(worst.at)} is {worst.got:.{digits}g}, and should be {wanted}"
     if ratio is not None:
         message += f" ({ratio:.3g} times the bound)"
-    return Problem(SUBJECTS[name], message, name, ratio)
+    return Problem(SUBJECTS[name], message, name, ratio, worst.at)
 
 
 def _check_masked(outcome: Outcome, call: Call) -> None:
@@ -101,6 +101,6 @@ def _check_masked(outcome: Outcome, call: Call) -> None:
     if wrong.any():
         at = [int(i) for i in np.unravel_index(wrong.argmax(), wrong.shape)]
         message = f"{name}{at} is masked out and should be 0, but is {float(output[tuple(at)]):g}"
-        outcome.problems.append(Problem("masked", message, name))
+        outcome.problems.append(Problem("masked", message, name, at=tuple(at)))
     else:
         outcome.ratios["masked"] = 0.0

@@ -36,6 +36,8 @@ class Problem(NamedTuple):
     """The output whose values were wrong, if that is the problem."""
     ratio: float | None = None
     """The error over the bound, if it is finite."""
+    at: tuple[int, ...] = ()
+    """The element of that output."""
     weak: bool = False
     """Whether weak arithmetic would account for it."""
     raised: bool = False

@@ -48,6 +48,7 @@ def describe(failure: Failure, report: Report) -> RenderableType:
     clause = clauses().get(failure.clause)
     must = any(result.level == "MUST" for result in results)
     word = "ERROR" if results and all(r.status == "error" for r in results) else "FAIL"
+    word = word if must or word == "ERROR" else "UNMET"
     title = Text.assemble(
         (f"{word} {printable(failure.clause)}", "bold red" if must else "bold yellow"),
         f" ({clause.level}): {clause.title}" if clause else "",
@@ -78,7 +79,7 @@ def describe(failure: Failure, report: Report) -> RenderableType:
 
 def verdict(report: Report) -> Text:
     """One line that counts the results."""
-    counts = Counter(result.status for result in report.results)
+    counts = Counter(r.status for r in report.results if r.op in (_present(report) or OPS))
     tally = ", ".join(f"{number} {status}" for status, number in counts.most_common())
     musts = {result.clause for result in report.blocking()}
     shoulds = {result.clause for result in report.blocking(strict=True)} - musts
@@ -121,9 +122,14 @@ def _heading(report: Report) -> Iterator[Text]:
         yield Text(printable(backend.note), "dim")
 
 
-def _overview(report: Report) -> Table:
+def _present(report: Report) -> list[str]:
+    """The operators that the backend has."""
     present = {result.op for result in report.results if result.status != "unsupported"}
-    ops = [op for op in OPS if op in present]
+    return [op for op in OPS if op in present]
+
+
+def _overview(report: Report) -> Table:
+    ops = _present(report)
     table = Table("", *ops, box=None, pad_edge=False)
     for area in AREAS:
         results = [result for result in report.results if result.area == area]
@@ -145,8 +151,8 @@ def _mark(results: list[Result]) -> Text:
     if failed:
         return Text("SHOULD unmet", "yellow")
     if "pass" in statuses:
-        return Text("pass, in part" if "unsupported" in statuses else "pass", "green")
-    return Text("unsupported" if "unsupported" in statuses else "n/a" if results else "", "dim")
+        return Text("pass where supported" if "unsupported" in statuses else "pass", "green")
+    return Text("unsupported" if "unsupported" in statuses else "n/a", "dim")
 
 
 def _gravity(failure: Failure, by_cell: dict[Cell, Result]) -> int:

@@ -135,6 +135,13 @@ def _assertions(session: Recorder, outcome: Outcome) -> list[str]:
         form = f"{output_dtype(case, name, conventions)!r}, {output_shape(case, name)}"
         lines += [f"want = {_literal(want)}", f"bound = {_literal(bound)}"]
         lines.append(f"check({name!r}, {name}, {form}, want, bound)")
+    for problem in outcome.problems:
+        if procedures.LEANS in problem.message:
+            exact = _literal(expectations(call, [problem.output], conventions)[problem.output].want)
+            short = (
+                f"np.mean(np.abs(get({problem.output})) < np.abs(unpack({exact}, {case.shape})))"
+            )
+            lines += [f"short = {short}", 'assert short <= 0.75, f"{short:.0%} lean towards zero"']
     writable = () if case.inference else _writable(session, call)
     return [*lines, f"check_inputs({', '.join(map(repr, writable))})"]
 

@@ -23,6 +23,7 @@ WITHOUT = ("axes", "channel_axis", "mask", "backward", "forward")
 BY_FILE: dict[procedures.Procedure, procedures.Procedure] = {
     procedures.values: procedures.values,
     procedures.value_or_refusal: procedures.value_or_refusal,
+    procedures.rounded_to_nearest: procedures.rounded_to_nearest,
     procedures.tight_values: procedures.tight_values,
     procedures.huge_values: procedures.huge_values,
     procedures.exactly_bias: procedures.exactly_bias,

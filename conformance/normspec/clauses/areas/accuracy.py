@@ -74,7 +74,12 @@ def long_sums(scope: Scope) -> Iterator[Case]:
         yield from forms(leaning, 2, width)[: scope.reach + 1]
 
 
-@check("accuracy.rounding", without="it concerns 16-bit outputs")
+@check(
+    "accuracy.rounding",
+    about=("y", "dx"),
+    procedure=procedures.rounded_to_nearest,
+    without="it concerns 16-bit outputs",
+)
 def rounding(scope: Scope) -> Iterator[Case]:
     if scope.plain.narrow:
         yield plain(scope.plain, 256, 2).but(weight="wild", bias="wild")
@@ -82,6 +87,9 @@ def rounding(scope: Scope) -> Iterator[Case]:
             yield case.but(**_NEUTRAL)
             yield case.but(weight="wild", bias="random")
         yield from scope.on_every_path(**_NEUTRAL)
+        yield from scope.modes(scope.upto([], [plain(scope.plain, 32, 64).but(dy="random")]))
+        for width in scope.upto([], [], [67, 1030]):
+            yield from (plain(scope.plain, 32, width).but(dy=dy) for dy in ("none", "random"))
 
 
 @check("accuracy.inference", ops=BATCH, needs=("running",))
@@ -107,6 +115,7 @@ def gradient(scope: Scope) -> Iterator[Case]:
     yield from scope.cross(*hard, dy="random")
     if scope.reach > 1:
         yield from scope.on_every_path(dy="random", **hard_offset(scope))
+    yield scope.plain.but(dy="large", **_ranges(scope)[0])
     # Long sums along a group, for dx, and across groups, for the parameters.
     for count, width in scope.upto([(2, 4100)], [(2050, 4)], [(2, 600), (600, 8)]):
         yield plain(scope.plain, count, width).but(dy="aligned", weight="neutral")

@@ -7,6 +7,7 @@ from normspec.cases.case import Case
 from normspec.cases.geometry import plain
 from normspec.clauses.check import BATCH, check
 from normspec.clauses.scope import Scope
+from normspec.clauses.workloads import SMALL, workloads
 
 _ALL = ("dx", "parameters")
 
@@ -61,6 +62,7 @@ def mask(scope: Scope) -> Iterator[Case]:
     ]
     if scope.reach:
         yield from scope.modes(scope.cross(*variations, dy="random"))
+        yield from workloads(scope, SMALL, mask="lengths", dy="aligned", data="landmarks")
     else:
         yield from (scope.plain.but(**{"dy": "random"} | variation) for variation in variations)
 
@@ -75,4 +77,4 @@ def inference(scope: Scope) -> Iterator[Case]:
     ]
     yield from scope.cross(*variations, dy="random", training=False)
     if scope.reach > 1:
-        yield from scope.on_every_path(dy="aligned", training=False)
+        yield from workloads(scope, SMALL, dy="aligned", training=False)

@@ -7,6 +7,7 @@ from normspec.cases.geometry import plain
 from normspec.clauses import procedures, relations
 from normspec.clauses.check import BATCH, CENTRED, check
 from normspec.clauses.scope import Scope
+from normspec.clauses.workloads import SMALL, workloads
 
 _PATTERNS = ({"mask": "lengths"}, {"mask": "random"}, {"mask": "leading"})
 
@@ -17,6 +18,7 @@ def statistics(scope: Scope) -> Iterator[Case]:
     yield from scope.cross(*_PATTERNS, {"mask": "all"}, {"mask": "one"})
     if scope.reach > 1:
         yield from scope.on_every_path(mask="random", padding="nan")
+    yield from workloads(scope, SMALL, mask="lengths")
     if scope.reach:
         # A count kept in 8 or 16 bits goes wrong only in long groups.
         for width in scope.upto([], [700], [5000, 100_003]):

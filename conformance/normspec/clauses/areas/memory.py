@@ -7,11 +7,21 @@ from normspec.cases.geometry import plain
 from normspec.clauses import procedures
 from normspec.clauses.check import check
 from normspec.clauses.scope import Scope
+from normspec.clauses.workloads import SMALL, workloads
 from normspec_adapters.layouts import LAYOUTS, Layout
 
 _VIEWS = LAYOUTS[1:]
 _DISTINCT = tuple(layout for layout in _VIEWS if layout not in ("broadcast", "expanded"))
 _OF_PARAMETERS: tuple[Layout, ...] = ("stepped", "offset", "reversed", "transposed", "padded")
+
+
+def _at_real_sizes(
+    scope: Scope, field: str, layouts: tuple[Layout, ...], **always: object
+) -> Iterator[Case]:
+    """Each layout on each workload: vectorised paths, which strides trip, start at some size."""
+    for case in workloads(scope, SMALL, data="landmarks", **always):
+        if case.x_layout == "contiguous" and case.channel_axis == 1:
+            yield from (case.but(**{field: layout}) for layout in layouts)
 
 
 def _laid_out(
@@ -30,6 +40,9 @@ def _laid_out(
 @check("memory.strides", about=("y", "running"))
 def strides(scope: Scope) -> Iterator[Case]:
     yield from _laid_out(scope, "x_layout", _DISTINCT)
+    yield from _at_real_sizes(
+        scope, "x_layout", ("offset", "stepped", "narrowed", "padded", "swapped")
+    )
     yield scope.shaped(3, 6, 8, x_layout="broadcast")
     if scope.op == "batch_norm" and scope.reach:
         inference = scope.shaped(3, 6, 2, 5, training=False)
@@ -39,6 +52,7 @@ def strides(scope: Scope) -> Iterator[Case]:
 @check("memory.parameter-strides", about=("y", "running"), needs=("parameters",))
 def parameter_strides(scope: Scope) -> Iterator[Case]:
     yield from scope.cross(*({"parameter_layout": layout} for layout in _OF_PARAMETERS))
+    yield from _at_real_sizes(scope, "parameter_layout", ("stepped", "offset"))
     # Running statistics with a stride of 0 could not be updated in place.
     fixed = scope.plain.but(training=scope.op != "batch_norm")
     yield from (fixed.but(parameter_layout=layout) for layout in ("expanded", "stepped"))
@@ -56,6 +70,7 @@ def mask_strides(scope: Scope) -> Iterator[Case]:
 @check("memory.gradient-strides", about=("dx", "parameters"))
 def gradient_strides(scope: Scope) -> Iterator[Case]:
     yield from _laid_out(scope, "dy_layout", _VIEWS[1:], dy="random", mask="none")
+    yield from _at_real_sizes(scope, "dy_layout", ("expanded", "transposed", "padded"), dy="random")
     image = scope.shaped(3, 6, 2, 5, dy="random")
     for layout in scope.upto([], _DISTINCT):
         yield image.but(x_layout=layout)

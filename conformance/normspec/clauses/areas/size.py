@@ -10,6 +10,7 @@ from normspec.clauses.areas.accuracy import hard_offset
 from normspec.clauses.check import check
 from normspec.clauses.scope import Scope
 from normspec.clauses.tiled import TILE, repeated_axis, tiled
+from normspec.clauses.workloads import LARGE, MEDIUM, medleys, placements, workloads
 
 _MODEL_WIDTHS = (
     384, 576, 640, 896, 1152, 1280, 1536, 1600, 2304, 2560, 3072, 3584, 5120, 6144, 7168, 12288,
@@ -141,17 +142,32 @@ def gradient(scope: Scope) -> Iterator[Case]:
         for case in (_at_width(scope, 100_003)[0], *_many_groups(scope, 65_539)):
             yield case.but(dy="sparse")
         yield _many_groups(scope, 70_001)[0].but(dy="aligned")
+    yield from workloads(scope, MEDIUM, dy="aligned")
+    yield from workloads(scope, MEDIUM, dy="sparse", data="landmarks")
 
 
 @check("size.any", about=(*_BOTH, "dx", "parameters"))
 def any_size(scope: Scope) -> Iterator[Case]:
     yield from scope.cross()
-    own = [
-        scope.shaped(*shape) for shape in scope.shapes if len(shape) > 1 or scope.plain.over_axes
-    ]
-    for case in scope.modes(filter(is_valid, own)):
-        yield from (case, case.but(data="landmarks"), case.but(**hard_offset(scope)))
-        yield from (case.but(dy=dy) for dy in ("aligned", "sparse"))
+    yield from workloads(scope, LARGE)
+    if scope.op == "batch_norm":
+        yield from workloads(scope, MEDIUM, training=False)
+    for shape in scope.shapes:
+        yield from scope.modes(_own(scope, shape))
+
+
+def _own(scope: Scope, shape: tuple[int, ...]) -> Iterator[Case]:
+    """One of the user's shapes, read with its channels first and, if they can be, last."""
+    cases: list[Case] = []
+    if len(shape) > 1 or scope.plain.over_axes:
+        cases += placements(scope, scope.shaped(*shape))
+    if len(shape) > 2 and "channel_axis" in scope.features:
+        cases.append(scope.shaped(*shape, channel_axis=-1))
+    for case in filter(is_valid, cases):
+        yield from medleys(case)
+        yield from medleys(case.but(dy="aligned"))
+        yield scope.fit(case.but(data="landmarks", wide_parameters=True))
+        yield case.but(data="landmarks", dy="sparse")
 
 
 @check("size.index-range", procedure=tiled, without="only the thorough profile tries it")
