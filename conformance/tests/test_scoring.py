@@ -6,26 +6,15 @@ from score import Score, one_dtype, print_matrix, run, score
 from zoo import FAULTY, HONEST, IMPOLITE
 from zoo.causes import TRUE_CAUSES
 
-NEED_THE_STANDARD_PROFILE = {
-    "model-width-loses-block",
-    "dx-past-grid-unwritten",
-    "backward-sums-one-block",
-}
+
+def caught(name, kernel):
+    """By the quick profile if that is enough, which saves most of the time."""
+    quick = score(name, dtypes=[one_dtype(kernel)], profile="quick")
+    return quick if quick.failed else score(name, dtypes=[one_dtype(kernel)])
 
 
-@pytest.fixture(scope="module")
-def scores():
-    return [
-        score(
-            name,
-            dtypes=[one_dtype(kernel)],
-            profile="standard" if name in NEED_THE_STANDARD_PROFILE else "quick",
-        )
-        for name, kernel in FAULTY.items()
-    ]
-
-
-def test_every_fault_is_caught_locally_and_most_are_named_truly(scores):
+def test_every_fault_is_caught_locally_and_most_are_named_truly():
+    scores = [caught(name, kernel) for name, kernel in FAULTY.items()]
     assert [each.name for each in scores if not each.failed] == []
     local = [each for each in scores if not FAULTY[each.name].pervasive]
     assert sum(len(each.areas) <= 2 for each in local) >= 0.8 * len(local)

@@ -78,7 +78,8 @@ class View:
 
 def spread(xp: Any, parameter: Array, groups: Groups) -> Array:
     """Lay a parameter along its axes of the view, with size 1 on all others."""
-    order, shared = groups.parameter_axes + groups.shared_axes, groups.shared_axes
+    shared = groups.shared_axes
+    order = groups.parameter_axes + shared
     listed = xp.reshape(parameter, tuple(1 if a in shared else groups.shape[a] for a in order))
     return xp.permute_dims(listed, tuple(order.index(axis) for axis in range(len(order))))
 

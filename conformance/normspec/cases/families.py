@@ -100,7 +100,7 @@ def x_values(rng: Rng, case: Case, count: int, width: int, real: Array | None) -
 
 def _spread_out(z: Array, real: Array | None) -> Array:
     """Standardise each group, since a few random values may lie close together by chance."""
-    if real is None and z.shape[1] > 32:
+    if real is None and z.shape[1] >= 12:
         return z
     weights = np.ones_like(z) if real is None else real
     n = np.maximum(weights.sum(1, keepdims=True), 1)

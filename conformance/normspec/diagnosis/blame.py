@@ -147,7 +147,7 @@ FEATURES = (
     _layout("x_layout", "memory.strides"),
     Feature(_swap("data", "non-finite", "normal"), "batch.non-finite", "batch.non-finite"),
     Feature(_set(mask="none"), "mask.statistics", "mask.running", "gradient.mask"),
-    Feature(_set(wide_parameters=False), _MIXED, _MIXED, _MIXED),
+    Feature(_set(wide_parameters=False), _MIXED, None, _MIXED),
     Feature(_all_parameters, "affine.optional", None, "affine.optional"),
     Feature(_swap("running", "none", "random"), "running.optional"),
     Feature(_no_trivial_axes, _batch_clause, _batch_clause, "gradient.degenerate", resizes=True),
@@ -219,7 +219,7 @@ def _is_faint_but_ours(session: Session, check: Check, case: Case, subject: Subj
     """Whether a slight error goes away entirely without the feature that the check is about."""
     if check.clause.startswith("eps."):
         without = _ordinary_eps(case)
-    elif check.clause == _MIXED:
+    elif check.clause == _MIXED and subject == "y":
         without = case.but(wide_parameters=False)
     else:
         return False

@@ -1,8 +1,8 @@
 """The inside of a worker process, which the backend may crash, hang or flood."""
 
+import gc
 import os
 import signal
-import sys
 import time
 from collections.abc import Callable, Mapping
 from functools import cache, partial
@@ -16,6 +16,7 @@ from normspec.cases.case import Case
 from normspec.execution.session import Session
 from normspec.judgement.outcome import Outcome
 from normspec.reports.report import Settings
+from normspec.running.processes import discard_output
 from normspec.running.worker import Worker
 from normspec_adapters import Adapter
 
@@ -95,9 +96,8 @@ def start(beacon: Beacon, target: Target, settings: Settings) -> None:
     global _beacon, _order
     _beacon, _order = beacon, (target, settings)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    nowhere = os.open(os.devnull, os.O_WRONLY)
-    for stream in (sys.stdout, sys.stderr):
-        os.dup2(nowhere, stream.fileno())
+    discard_output()
+    gc.freeze()  # The collector would otherwise walk, and so copy, all that was imported.
 
 
 def serve(method: str, *arguments: Any) -> tuple[Any, bool]:

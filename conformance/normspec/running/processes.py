@@ -26,8 +26,23 @@ def prepare_context(libraries: Iterable[str]) -> BaseContext:
         return multiprocessing.get_context("spawn")
     safe_to_fork = {"torch", "jax"}.intersection(libraries)
     forkserver.set_forkserver_preload([*sorted(safe_to_fork), "normspec.running.isolated"])
-    forkserver.ensure_running()
+    # If the server held our output open, a pipe's reader would wait for it to unload a framework.
+    streams = [os.dup(1), os.dup(2)]
+    try:
+        discard_output()
+        forkserver.ensure_running()
+    finally:
+        for number, stream in enumerate(streams, 1):
+            os.dup2(stream, number)
+            os.close(stream)
     return multiprocessing.get_context("forkserver")
+
+
+def discard_output() -> None:
+    """Send this process's output and errors, from any language, nowhere."""
+    with open(os.devnull, "wb") as nowhere:
+        for number in (1, 2):
+            os.dup2(nowhere.fileno(), number)
 
 
 def default_jobs() -> int:

@@ -14,7 +14,7 @@ _KERNELS = {
     "narrow-statistics overflow small-values": """squares-in-float16 backward-squares-in-float16
         paired-squares-in-float16""",
     "overflow": """variance-overflows sum-overflows deviation-overflows weight-before-normalising
-        variance-in-float32-range""",
+        variance-in-float32-range backward-products-overflow""",
     "narrow-statistics overflow small-values constant-group": "rstd-overflows half-rstd",
     "narrow-statistics overflow large-mean": "half-batch-statistics-in-running",
     "narrow-statistics large-mean": "half-mean half-mean-saved-for-backward",
@@ -22,7 +22,7 @@ _KERNELS = {
     "narrow-parameters": "narrows-parameters",
     "narrow-statistics large-mean overflow small-values": "half-sums",
     "rough-root": "rough-rsqrt nearly-good-rsqrt",
-    "truncation": "truncates rms-truncates rounds-towards-zero",
+    "truncation": "truncates rms-truncates rounds-towards-zero backward-truncates",
     "float32-inside": "float64-in-float32 float64-backward-in-float32",
     "float32-inside rough-root": "float32-root-in-float64",
     "bias-before-weight": "bias-before-weight",
@@ -101,6 +101,18 @@ _KERNELS = {
     "count-threshold": """rows-past-grid-unwritten channels-past-grid-unwritten row-index-wraps
         dx-past-grid-unwritten instance-index-wraps many-examples-raise""",
     "count-threshold width-threshold": "shards-normalise-alone",
+    "gradient-terms none-argument": "wide-backward-needs-weight",
+    "cancellation large-mean none-argument": "cancels-without-parameters",
+    "cancellation large-mean channel-axis": "cancels-for-many-channels-last",
+    "eps-fixed none-argument": "bare-inference-fixes-eps",
+    "eps-fixed width-threshold": "wide-backward-fixes-eps",
+    "count-multiple width-threshold": "large-dweight-loses-last-rows",
+    "rank width-multiple": "volume-loses-tail",
+    "channel-axis count-multiple": "channels-last-tail-loses-bias",
+    "x-layout rank": "head-kernel-ignores-strides",
+    "parameter-layout width-threshold": "vector-kernel-ignores-weight-strides",
+    "dy-layout width-threshold": "wide-backward-ignores-dy-strides",
+    "batch-of-one width-threshold": "split-row-forgets-block-means",
 }
 
 TRUE_CAUSES = {

@@ -48,7 +48,7 @@ def bound(scope: Scope) -> Iterator[Case]:
 def offset(scope: Scope) -> Iterator[Case]:
     constant = [{"data": "constant", "scale": scale} for scale in (100.0, 3000.0)]
     variations = _offsets(scope) + constant
-    for width in scope.upto([6], [2], [3, 48]):
+    for width in scope.upto([6], [], [2, 3, 48]):
         for case in forms(scope.plain, 8, width)[: scope.reach + 1]:
             yield from (case.but(**variation) for variation in variations)
     for width in scope.upto([], [96], [384, 1100]):

@@ -53,6 +53,6 @@ def mixed_dtype(scope: Scope) -> Iterator[Case]:
             yield from scope.cross({}, {"weight": "wild"}, wide_parameters=True)
             yield plain(mixed, 32, 64).but(weight="wild")
             # Parameter gradients beyond the range of float16.
-            yield from (plain(mixed, *size).but(dy="large") for size in ((600, 4), (4, 600)))
+            yield from (plain(mixed, *size).but(dy="large") for size in ((2050, 4), (4, 2050)))
         yield from scope.modes(workloads(scope, SMALL, wide_parameters=True))
         yield from workloads(scope, SMALL, wide_parameters=True, dy="aligned")

@@ -12,6 +12,7 @@ from normspec_adapters.layouts import LAYOUTS, Layout
 
 _VIEWS = LAYOUTS[1:]
 _DISTINCT = tuple(layout for layout in _VIEWS if layout not in ("broadcast", "expanded"))
+_NEED_MORE_AXES = ("transposed", "channels-last", "swapped", "narrowed", "sliced")
 _OF_PARAMETERS: tuple[Layout, ...] = ("stepped", "offset", "reversed", "transposed", "padded")
 
 
@@ -34,7 +35,9 @@ def _laid_out(
     yield from scope.cross(*variations, **always)
     rows = scope.shaped(5, 6) if scope.op in ("batch_norm", "group_norm") else scope.shaped(3, 4, 8)
     for case in scope.upto([], [scope.shaped(3, 6, 2, 5)], [rows, scope.shaped(1, 4, 1, 8)]):
-        yield from (case.but(**variation, **always) for variation in variations)
+        # On an image, quick runs try only what differs from a matrix.
+        tried = [v for v in variations if scope.reach > 1 or v[field] in _NEED_MORE_AXES]
+        yield from (case.but(**variation, **always) for variation in tried)
 
 
 @check("memory.strides", about=("y", "running"))
@@ -72,7 +75,7 @@ def gradient_strides(scope: Scope) -> Iterator[Case]:
     yield from _laid_out(scope, "dy_layout", _VIEWS[1:], dy="random", mask="none")
     yield from _at_real_sizes(scope, "dy_layout", ("expanded", "transposed", "padded"), dy="random")
     image = scope.shaped(3, 6, 2, 5, dy="random")
-    for layout in scope.upto([], _DISTINCT):
+    for layout in scope.upto([], ["transposed", "stepped"], _DISTINCT):
         yield image.but(x_layout=layout)
         yield scope.plain.but(dy="random", x_layout=layout, dy_layout=layout)
     for case in scope.modes(scope.upto([], [image.but(x_layout="channels-last")])):
@@ -91,7 +94,7 @@ def inputs_unchanged(scope: Scope) -> Iterator[Case]:
 
 @check("memory.surroundings", about=("surroundings",))
 def surroundings(scope: Scope) -> Iterator[Case]:
-    for layout in scope.upto(["inset"], ["padded"], ["stepped"]):
+    for layout in scope.upto(["inset"], [], ["padded", "stepped"]):
         views = {"x_layout": layout, "dy_layout": layout, "parameter_layout": layout}
         for case in scope.upto([scope.plain], [plain(scope.plain, 6, 13)]):
             yield from scope.modes([case.but(**views), case.but(dy="random", **views)])

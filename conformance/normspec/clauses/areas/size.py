@@ -25,8 +25,8 @@ def _edges(*powers: int) -> list[int]:
 def _widths(scope: Scope) -> list[int]:
     return scope.upto(
         [33, 1025],
-        [3, 5, 7, 12, 20, 64, 65, 127, 130, 257, 520, 768, 1024, 2049, 4096, 4097, 8200],
-        [6, 9, 10, 11, 13, 14, 15, 17, 18, 24, 28, 36, 40, 48, 72, 80, 96, 100, 160, 192, 320, 1000,
+        [3, 7, 12, 65, 130, 257, 768, 4096, 4097, 8200],
+        [5, 20, 520, 6, 9, 10, 11, 13, 14, 15, 17, 18, 24, 28, 36, 40, 48, 72, 80, 96, 100, 160, 192, 320, 1000,
          *_edges(5, 6, 7, 8, 9, 10, 11, 12, 13, 14), 1026, 1028, 1032, 2056, 4098, 4100, 4104,
          *_MODEL_WIDTHS, 32768, 32769],
         [*range(19, 132), *_edges(15, 16), 11008, 14336, 18432, 28672, 50257],
@@ -105,7 +105,9 @@ def many_groups(scope: Scope) -> Iterator[Case]:
     for count in scope.upto([], [37, 1031], [5, 9, 17, 65, 129, 257, 4099], [32_769]):
         yield from _many_groups(scope, count)
     for count in scope.upto([65_539], [], [], [131_075, 2**20 + 1]):
-        yield from _many_groups(scope, count)[:: 1 if scope.reach else -2]
+        # As examples and as channels; short of the standard profile, each dtype takes just one.
+        cases = _many_groups(scope, count)
+        yield from cases if scope.reach > 1 else [cases[scope.by_dtype(0, -1, 0, -1)]]
     if scope.reach > 1:
         # Many groups that are wide too, and many that are spread over two axes.
         yield plain(scope.plain, 130, 1030)
