@@ -79,6 +79,12 @@ def print_totals(faulty, honest):
     share("Faulty runs with a true cause", faulty, lambda each: each.causes - each.false_causes)
 
 
+def options(name, arguments):
+    # Dtypes run independently, so a fault that one of them catches is caught by a whole run too.
+    narrowed = arguments.one_dtype and name in FAULTY
+    return {"profile": arguments.profile, "dtypes": [one_dtype(FAULTY[name])] if narrowed else []}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="kernels, or `faulty` or `honest`; default all")
@@ -86,12 +92,13 @@ def main():
     parser.add_argument("--seed", type=int, action="append")
     parser.add_argument("--matrix", action="store_true", help="print fault by clause")
     parser.add_argument("--list", action="store_true", help="print clauses and causes by kernel")
+    parser.add_argument("--one-dtype", action="store_true", help="run faulty kernels in one dtype")
     arguments = parser.parse_args()
     groups = {"faulty": FAULTY, "honest": HONEST}
     names = [n for each in arguments.names or groups for n in groups.get(each, [each])]
     with ProcessPoolExecutor() as pool:
         jobs = product(arguments.seed or [0], names)
-        pending = [pool.submit(score, n, seed, profile=arguments.profile) for seed, n in jobs]
+        pending = [pool.submit(score, n, seed, **options(n, arguments)) for seed, n in jobs]
         scores = []
         for future in pending:
             scores.append(each := future.result())

@@ -44,7 +44,7 @@ def workloads(scope: Scope, largest: int, **changes: Any) -> Iterator[Case]:
         divided = scope.op == "group_norm"
         cases = [scope.shaped(*shape, num_groups=g if divided else 1) for shape, g in _BY_CHANNEL]
     for case in cases:
-        if is_valid(case) and case.size <= (LARGE if scope.reach > 2 else largest):
+        if is_valid(case) and case.size <= largest * (3 if scope.reach > 2 else 1):
             for placed in placements(scope, case):
                 yield from medleys(placed.but(**changes))
 

@@ -245,11 +245,12 @@ def _culprit(session: Session, procedure: Procedure, case: Case, problem: Proble
             continue
         left = outcome.problem(subject)
         strict = feature.resizes and problem.ratio is not None
+        # Weak arithmetic remains, and was never far away or has only shrunk with the size.
+        nearly = problem.excess < 4 or case.size > 256 >= simpler.size
+        if left and left.weak and case.narrow and nearly:
+            return _named(_HARD_DATA, case, subject)
         if subject in outcome.ratios and (left is None or (left.weak and not strict)):
             return _named(feature, case, subject) or _HOME[subject]
-        if left and left.weak and case.narrow and case.size > 256 >= simpler.size:
-            # The error only shrank with the size, as that of a 16-bit sum does.
-            return _named(_HARD_DATA, case, subject)
         case = case if feature.aside else simpler
     return _HOME[subject]
 

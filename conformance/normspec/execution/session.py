@@ -55,7 +55,7 @@ class Session:
     def __init__(self, adapter: Adapter) -> None:
         self.adapter = adapter
         self.conventions: Conventions = adapter.declared
-        self._habits: dict[tuple[str, str], Habit] = {}
+        self._habits: dict[tuple[str, str, bool], Habit] = {}
 
     @property
     def compiles(self) -> bool:
@@ -72,9 +72,10 @@ class Session:
     def prepare(self, case: Case) -> Call:
         """Fill the case. Raises Unsupported if the backend cannot take it."""
         kernel_for(self.adapter, case)
-        if (case.function, case.dtype) not in self._habits:
-            self._habits[case.function, case.dtype] = self._find_habit(case)
-        return self.fill(self._habits[case.function, case.dtype](case))
+        path = case.function, case.dtype, case.mask == "none"
+        if path not in self._habits:
+            self._habits[path] = self._find_habit(case)
+        return self.fill(self._habits[path](case))
 
     def invoke(self, call: Call, keep: list[Any] | None = None) -> Outcome:
         """Make the call. A refusal that the backend declared leaves nothing to judge."""
@@ -108,6 +109,7 @@ class Session:
         """Some backends take only channels last, or only float32 parameters. Most cases would be
         wasted on them, so those that are not about that are put in the form that they accept."""
         usual = plain(Case(case.op, case.dtype, (), dy="none" if case.dy == "none" else "random"))
+        usual = usual.but(mask="none" if case.mask == "none" else "lengths")
         for habit in _HABITS:
             with suppress(Unsupported, NotApplicable):
                 self.invoke(self.fill(habit(usual)))

@@ -64,9 +64,9 @@ def judge(outcome: Outcome, conventions: Conventions, model: Model = "worst-case
     for name, worst in found.items():
         ratio, subject = worst.ratio, SUBJECTS[name]
         if name in missed:
-            weak = name in forgiven and forgiven[name].ratio <= 1
-            outcome.problems.append(mismatch(name, worst)._replace(weak=weak))
-            ratio = forgiven[name].ratio if weak else -1
+            excess = forgiven[name].ratio if forgiven else np.inf
+            outcome.problems.append(mismatch(name, worst)._replace(excess=excess))
+            ratio = excess if excess <= 1 else -1
         if ratio >= 0:
             outcome.ratios[subject] = max(ratio, outcome.ratios.get(subject, 0))
     if "mask" in call.arrays and conventions.masked_output == "zero":

@@ -1,6 +1,7 @@
 """What came of one case."""
 
 from dataclasses import dataclass, field
+from math import inf
 from typing import Literal, NamedTuple
 
 from normspec.cases.call import Array, Call
@@ -38,12 +39,17 @@ class Problem(NamedTuple):
     """The error over the bound, if it is finite."""
     at: tuple[int, ...] = ()
     """The element of that output."""
-    weak: bool = False
-    """Whether weak arithmetic would account for it."""
+    excess: float = inf
+    """The error over the forgiving bound, which admits weak arithmetic."""
     raised: bool = False
     """Whether the backend gave no result at all."""
     fatal: bool = False
     """Whether there is no sense in running the case again, as after a crash."""
+
+    @property
+    def weak(self) -> bool:
+        """Whether weak arithmetic would account for it."""
+        return self.excess <= 1
 
 
 @dataclass

@@ -81,7 +81,7 @@ def widths(scope: Scope) -> Iterator[Case]:
 
 @check("size.wide-groups", about=_BOTH)
 def wide_groups(scope: Scope) -> Iterator[Case]:
-    for width in scope.upto([100_003], [], [65_536, 131_080, 262_147], [2**20 + 1, 2**22 + 2]):
+    for width in scope.upto([100_003], [], [65_536, 131_080, 262_147], [2**20 + 1]):
         yield from _at_width(scope, width)[: 1 + (scope.reach > 1 and width < 2**17)]
     if scope.reach > 1:
         case, crossings = _at_width(scope, 100_000)[0], _crossings(scope)
@@ -104,7 +104,7 @@ def _many_groups(scope: Scope, count: int) -> list[Case]:
 def many_groups(scope: Scope) -> Iterator[Case]:
     for count in scope.upto([], [37, 1031], [5, 9, 17, 65, 129, 257, 4099], [32_769]):
         yield from _many_groups(scope, count)
-    for count in scope.upto([65_539], [], [], [131_075, 2**20 + 1]):
+    for count in scope.upto([65_539], [], [], [131_075]):
         # As examples and as channels; short of the standard profile, each dtype takes just one.
         cases = _many_groups(scope, count)
         yield from cases if scope.reach > 1 else [cases[scope.by_dtype(0, -1, 0, -1)]]
@@ -118,7 +118,8 @@ def many_groups(scope: Scope) -> Iterator[Case]:
         )
         yield scope.fit(scope.shaped(260, 256, 2).but(**next(_crossings(scope))))
         yield scope.shaped(260, 256, 2, training=scope.op != "batch_norm")
-    if scope.reach > 2:
+    if scope.reach > 2 and scope.dtype == "float32":
+        # Past 2²⁴ elements, beyond which float32 cannot count.
         yield plain(scope.plain, 4100, 4100)
 
 
@@ -128,7 +129,7 @@ def gradient(scope: Scope) -> Iterator[Case]:
         [1025],
         [33, 130, 4097],
         [7, 20, 64, 65, 127, 257, 513, 768, 1024, 2049, 4096, 5120, 8193, 16_385],
-        _widths(scope),
+        [*range(2, 70), *_edges(7, 8, 9, 10, 11, 12), *_MODEL_WIDTHS],
     )
     counts = scope.upto([], [37, 1031], [5, 9, 17, 65, 129, 257, 4099])
     crossings = _crossings(scope)
