@@ -8,8 +8,7 @@ from normspec.cases.call import Array
 from normspec.cases.case import Case
 from normspec.cases.geometry import extent, plain
 from normspec.cases.matrix import Matrix
-from normspec.diagnosis.experiment import Experiment, reseeded
-from normspec.diagnosis.verdict import Diagnosis
+from normspec.diagnosis.experiment import Diagnosis, Experiment, reseeded
 from normspec.judgement.compare import compare, expectations
 from normspec.judgement.outcome import SUBJECTS
 from normspec.reports.report import Cause

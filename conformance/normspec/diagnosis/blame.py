@@ -4,21 +4,19 @@ Cases cross many features. A failing one is stripped of them one after another, 
 is charged to the feature whose removal cures it.
 """
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 from normspec.cases.case import Case
 from normspec.cases.families import medley
-from normspec.cases.geometry import extent, flattened, forms, plain
+from normspec.cases.geometry import extent
 from normspec.clauses.check import Check
 from normspec.clauses.procedures import Procedure, values
+from normspec.diagnosis.features import FEATURES, HARD_DATA, MIXED, ordinary_eps
 from normspec.execution.session import Session
 from normspec.judgement.outcome import Outcome, Problem, Subject
 from normspec_adapters import NotApplicable, Unsupported
 
 DEFINITION = "formula.definition"
-_USUAL = Case("", "", ())
-_ORDINARY = ("normal", "landmarks", "peaks", "ramp", "zeros", "non-finite")
 
 
 class Finding(NamedTuple):
@@ -32,136 +30,6 @@ class Finding(NamedTuple):
     everywhere: bool = False
     """Whether even the simplest case fails."""
 
-
-class Feature(NamedTuple):
-    """Something to take out of a case, and whom to charge if that cures it."""
-
-    remove: Callable[[Case], Case]
-    y: str | Callable[[Case], str]
-    running: str | Callable[[Case], str] | None = None
-    gradient: str | Callable[[Case], str] | None = None
-    """None leaves a problem with that output in its home clause."""
-    resizes: bool = False
-    """A fault may merely shrink with the size, so only the strict bound shows a cure."""
-    aside: bool = False
-    """Whether the case is put back as it was if this does not cure it."""
-
-
-def _ordinary_data(case: Case) -> Case:
-    if case.data in _ORDINARY and case.scale <= _USUAL.scale:
-        return case
-    return case.but(data="landmarks", scale=_USUAL.scale, offset=0.0)
-
-
-def _ordinary_eps(case: Case) -> Case:
-    data = "normal" if case.data == "zeros" else case.data
-    running = "random" if case.running == "wild" else case.running
-    return case.but(eps=_USUAL.eps, scale=_USUAL.scale, data=data, running=running)
-
-
-def _scaled_down(case: Case) -> Case:
-    """Even ordinary values overflow a long sum in float16."""
-    return case.but(scale=case.scale / 32) if case.dtype == "float16" and case.size > 256 else case
-
-
-def _all_parameters(case: Case) -> Case:
-    return case.but(
-        **{name: "random" for name in ("weight", "bias") if getattr(case, name) == "none"}
-    )
-
-
-def _no_trivial_axes(case: Case) -> Case:
-    grown = case.but(shape=tuple(size if size > 1 else 3 for size in case.shape))
-    return grown if extent(grown)[1] > 1 else plain(grown)
-
-
-def _batch_clause(case: Case) -> str:
-    if case.size == 0:
-        return "batch.empty"
-    if extent(case)[1] == 1 and not case.inference:
-        return "batch.single-value"
-    return "batch.size-one" if case.shape[0] == 1 else "axes.rank"
-
-
-def _axes_clause(case: Case) -> str:
-    rank = len(case.shape)
-    if not case.over_axes:
-        return "axes.rank" if case.channel_axis == 1 else "axes.channel"
-    axes = [axis % rank for axis in case.axes]
-    if axes != sorted(axes):
-        return "axes.order"
-    if axes[0] < rank - len(axes):
-        return "axes.any"
-    return "axes.trailing" if len(axes) > 1 else "axes.rank"
-
-
-def _size_clause(case: Case) -> str:
-    count, width = extent(case)
-    if width > 65_535:
-        return "size.wide-groups"
-    return "size.many-groups" if max(count, case.shape[0]) > max(width - 1, 64) else "size.widths"
-
-
-def _if_large(clause: Callable[[Case], str]) -> Callable[[Case], str]:
-    return lambda case: clause(case) if max(extent(case)) > 64 else ""
-
-
-def _accuracy_clause(case: Case) -> str:
-    if case.inference:
-        return "accuracy.inference"
-    if case.data == "extremes":
-        return "accuracy.range"
-    return "accuracy.offset" if case.data in ("offset", "constant", "flicker") else "accuracy.bound"
-
-
-def _layout(field: str, clause: str) -> Feature:
-    return Feature(
-        lambda c: c.but(**{field: "contiguous"}), clause, clause, "memory.gradient-strides"
-    )
-
-
-def _size(remove: Callable[[Case], Case]) -> Feature:
-    gradient = _if_large(lambda _: "size.gradient")
-    return Feature(remove, _size_clause, _if_large(_size_clause), gradient, resizes=True)
-
-
-def _swap(field: str, old: str, new: str) -> Callable[[Case], Case]:
-    return lambda case: case.but(**{field: new}) if getattr(case, field) == old else case
-
-
-def _set(**fields: object) -> Callable[[Case], Case]:
-    return lambda case: case.but(**fields)
-
-
-_MIXED, _INFERENCE = "affine.mixed-dtype", "running.inference"
-_HARD_DATA = Feature(_ordinary_data, _accuracy_clause, "accuracy.running", "accuracy.gradient")
-FEATURES = (
-    _HARD_DATA,
-    Feature(_ordinary_eps, "eps.value"),
-    # Scaling x by a power of two changes nothing but the weight of ε.
-    Feature(_set(scale=128.0), "eps.value", aside=True),
-    Feature(_scaled_down, "accuracy.range", "accuracy.running", "accuracy.gradient", aside=True),
-    _layout("dy_layout", "memory.gradient-strides"),
-    _layout("mask_layout", "memory.mask-strides"),
-    _layout("parameter_layout", "memory.parameter-strides"),
-    _layout("x_layout", "memory.strides"),
-    Feature(_swap("data", "non-finite", "normal"), "batch.non-finite", "batch.non-finite"),
-    Feature(_set(mask="none"), "mask.statistics", "mask.running", "gradient.mask"),
-    Feature(_set(wide_parameters=False), _MIXED, None, _MIXED),
-    Feature(_all_parameters, "affine.optional", None, "affine.optional"),
-    Feature(_swap("running", "none", "random"), "running.optional"),
-    Feature(_no_trivial_axes, _batch_clause, _batch_clause, "gradient.degenerate", resizes=True),
-    Feature(_set(training=True), _INFERENCE, _INFERENCE, "gradient.inference"),
-    Feature(flattened, _axes_clause),
-    _size(lambda case: plain(case, 16, 16) if case.size > 256 else case),
-    _size(plain),
-    Feature(_set(weight="neutral", bias="neutral"), "affine.elementwise"),
-    # Even the plain case fails, so these are ways in which it is not plain enough.
-    Feature(_set(running="none"), "running.training", aside=True),
-    Feature(_set(num_groups=1), "axes.groups", resizes=True, aside=True),
-    Feature(lambda case: forms(case, 4, 16)[-1], "axes.rank", aside=True),
-    Feature(lambda case: plain(case, 4, 256), "size.widths", resizes=True),
-)
 
 _HOME: dict[Subject, str] = {
     "y": DEFINITION,
@@ -218,8 +86,8 @@ def blame(session: Session, check: Check, case: Case, problem: Problem) -> Findi
 def _is_faint_but_ours(session: Session, check: Check, case: Case, subject: Subject) -> bool:
     """Whether a slight error goes away entirely without the feature that the check is about."""
     if check.clause.startswith("eps."):
-        without = _ordinary_eps(case)
-    elif check.clause == _MIXED and subject == "y":
+        without = ordinary_eps(case)
+    elif check.clause == MIXED and subject == "y":
         without = case.but(wide_parameters=False)
     else:
         return False
@@ -237,7 +105,7 @@ def _culprit(session: Session, procedure: Procedure, case: Case, problem: Proble
     if subject in ("masked", "inputs", "surroundings"):
         return "gradient.mask" if subject == "masked" and backward else _HOME[subject]
     if problem.weak:
-        return _named(_HARD_DATA, case, subject)
+        return HARD_DATA.clause(case, subject)
     for feature in FEATURES:
         simpler = feature.remove(case)
         outcome = attempt(procedure, session, simpler) if simpler != case else None
@@ -248,15 +116,8 @@ def _culprit(session: Session, procedure: Procedure, case: Case, problem: Proble
         # Weak arithmetic remains, and was never far away or has only shrunk with the size.
         nearly = problem.excess < 4 or case.size > 256 >= simpler.size
         if left and left.weak and case.narrow and nearly:
-            return _named(_HARD_DATA, case, subject)
+            return HARD_DATA.clause(case, subject)
         if subject in outcome.ratios and (left is None or (left.weak and not strict)):
-            return _named(feature, case, subject) or _HOME[subject]
+            return feature.clause(case, subject) or _HOME[subject]
         case = case if feature.aside else simpler
     return _HOME[subject]
-
-
-def _named(feature: Feature, case: Case, subject: Subject) -> str:
-    clause = feature.y
-    if subject != "y" and subject != "dtype":
-        clause = (feature.running if subject == "running" else feature.gradient) or ""
-    return clause if isinstance(clause, str) else clause(case)

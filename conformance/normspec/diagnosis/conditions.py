@@ -7,20 +7,14 @@ from normspec.cases.geometry import (
     extent,
     flattened,
     groups_of,
-    lined,
-    plain,
     resized,
     with_default_axes,
 )
-from normspec.diagnosis.experiment import Experiment
-from normspec.diagnosis.verdict import Diagnosis
+from normspec.diagnosis.experiment import Diagnosis, Experiment
+from normspec.diagnosis.features import setting
 from normspec.reports.report import Cause
 
 Remove = Callable[[Case], Case]
-
-
-def _set(**fields: object) -> Remove:
-    return lambda case: case.but(**fields)
 
 
 def _conditions(case: Case) -> Iterator[tuple[str, str, Remove]]:
@@ -35,35 +29,39 @@ def _conditions(case: Case) -> Iterator[tuple[str, str, Remove]]:
         state = (
             "does not start its buffer" if layout in ("offset", "inset") else "is not contiguous"
         )
-        yield f"{field}-layout", f"{name} {state}", _set(**{f"{field}_layout": "contiguous"})
+        yield f"{field}-layout", f"{name} {state}", setting(**{f"{field}_layout": "contiguous"})
     if case.data == "non-finite":
-        yield "non-finite", "x holds a NaN or an infinity", _set(data="normal")
+        yield "non-finite", "x holds a NaN or an infinity", setting(data="normal")
     if case.padding in ("nan", "inf"):
         text = "the padding holds a NaN or an infinity, as if it were multiplied by zero"
-        yield "non-finite-padding", text, _set(padding="large")
+        yield "non-finite-padding", text, setting(padding="large")
     if case.mask in ("empty-group", "nothing"):
-        yield "empty-group", "a group is wholly masked out", _set(mask="random")
+        yield "empty-group", "a group is wholly masked out", setting(mask="random")
     if case.size == 0:
         yield "empty-batch", "the batch is empty", lambda c: resized(c, 0, c.shape[0] or 2)
     if case.size and (extent(case)[1] == 1 or case.mask == "one") and not case.inference:
         yield "one-value", "a group has one value", _more_values
-    yield "mask", "there is a mask", _set(mask="none")
+    yield "mask", "there is a mask", setting(mask="none")
     for name in ("weight", "bias", "running"):
         if getattr(case, name) == "none":
             what = "the running statistics are" if name == "running" else f"{name} is"
             hint = f"{what} None (if it needs that argument, raise normspec.Unsupported)"
-            yield "none-argument", hint, _set(**{name: "random"})
+            yield "none-argument", hint, setting(**{name: "random"})
     if case.weight == "wild":
-        yield "odd-weight", "a weight is zero, tiny or large", _set(weight="random")
-    yield "mixed-dtype", "the parameters are float32 and x has 16 bits", _set(wide_parameters=False)
+        yield "odd-weight", "a weight is zero, tiny or large", setting(weight="random")
+    yield (
+        "mixed-dtype",
+        "the parameters are float32 and x has 16 bits",
+        setting(wide_parameters=False),
+    )
     if case.data in ("zeros", "constant"):
-        yield "constant-group", "a group is constant", _set(data="normal")
+        yield "constant-group", "a group is constant", setting(data="normal")
     if case.momentum in (0, 1):
-        yield "edge-momentum", f"momentum is {case.momentum:g}", _set(momentum=0.25)
+        yield "edge-momentum", f"momentum is {case.momentum:g}", setting(momentum=0.25)
     if case.shape[0] == 1 and len(case.shape) > 1:
         yield "batch-of-one", "the batch size is 1", lambda c: resized(c, 0, max(c.shape[0], 2))
     yield from _of_axes(case)
-    yield "inference", "BatchNorm is in inference", _set(training=True)
+    yield "inference", "BatchNorm is in inference", setting(training=True)
 
 
 def _more_values(case: Case) -> Case:
@@ -107,7 +105,7 @@ def _of_axes(case: Case) -> Iterator[tuple[str, str, Remove]]:
 def only_when(experiment: Experiment, case: Case) -> Diagnosis | None:
     """The first feature without which the case passes."""
     cause = _first_cure(experiment, case)
-    if cause is None or not _fails_anew(experiment, case):
+    if cause is None or not experiment.fails_anew(case):
         return None
 
     def explains(other: Experiment, theirs: Case) -> bool:
@@ -124,58 +122,4 @@ def _first_cure(experiment: Experiment, case: Case) -> Cause | None:
     for kind, condition, remove in _conditions(case):
         if remove(case) != case and experiment.all_pass([remove(case)]):
             return Cause(kind, f"fails only when {condition}")
-    return None
-
-
-def _fails_anew(experiment: Experiment, case: Case) -> bool:
-    """Whether other values fail too. If not, passing without a feature may be luck."""
-    return experiment.mostly_fail([case.but(seed=case.seed + 1)])
-
-
-def by_size(experiment: Experiment, case: Case) -> Diagnosis | None:
-    """The sizes along the longest axis that fail: all from some point, or those off a multiple."""
-    if experiment.session.compiles or max(case.shape) < 5:
-        return None
-    axis = case.shape.index(max(case.shape))
-    size, (count, width) = case.shape[axis], extent(case)
-    kind, noun = "count", "groups" if size == count else f"along axis {axis}"
-    if size == width:
-        kind, noun = "width", ""
-    elif not case.over_axes and axis in (0, case.channel_axis % len(case.shape)):
-        noun = "channels" if axis == case.channel_axis % len(case.shape) else "examples"
-
-    def named(n: int) -> str:
-        return f"{n} {noun}" if noun else f"width {n}"
-
-    def sized(*sizes: int) -> list[Case]:
-        return [resized(case, axis, n) for n in sizes]
-
-    def explains(it: Experiment, other: Case) -> bool:
-        small = plain(other, 4, 16) if max(extent(other)) > 16 else lined(other, 4, 16)
-        return (
-            max(extent(other)) >= min(size, 16)
-            and it.all_pass([small])
-            and it.mostly_fail([other.but(data="landmarks", scale=4.0, eps=1e-5)])
-        )
-
-    def round_up(n: int, step: int) -> int:
-        return -(-n // step) * step
-
-    if not experiment.all_pass(sized(size - 1)) or not _fails_anew(experiment, case):
-        return None
-    block = 2 ** (size - 1).bit_length()
-    below = experiment.all_pass(sized(*{n for n in (size - 2, size // 2 + 1, 4) if n > 1}))
-    if below and experiment.mostly_fail(sized(size + 1, size + 2, size + 7, block, block + 1)):
-        text = f"passes up to {named(size - 1)} and fails from {size}"
-        return Diagnosis(Cause(f"{kind}-threshold", text), explains)
-    for step in (2**power for power in range(1, 14) if size % 2**power and 2**power < 2 * size):
-        above = round_up(size, step)
-        if experiment.all_pass(sized(above, above + step, above + 2 * step)):
-            if experiment.mostly_fail(sized(size + step, size + 2 * step)):
-                text = f"fails at {named(size)} and {size + step}, but not at multiples of {step}"
-                return Diagnosis(Cause(f"{kind}-multiple", text), explains)
-            break
-    if experiment.all_pass(sized(size + 1)):
-        text = f"fails at {named(size)}, and passes at {size - 1} and {size + 1}"
-        return Diagnosis(Cause(f"{kind}-specific", text), explains)
     return None

@@ -2,10 +2,9 @@
 
 from normspec.cases.case import Case
 from normspec.clauses import procedures
-from normspec.diagnosis import arithmetic, conditions, matching
+from normspec.diagnosis import arithmetic, conditions, matching, sizes
 from normspec.diagnosis.blame import attempt
-from normspec.diagnosis.experiment import Experiment
-from normspec.diagnosis.verdict import Diagnosis
+from normspec.diagnosis.experiment import Diagnosis, Experiment
 from normspec.reports.report import Cause
 
 # Those that predict the outputs come before those that only say when it fails.
@@ -16,7 +15,7 @@ _TESTS = (
     arithmetic.large_mean,
     arithmetic.out_of_range,
 )
-_CONDITIONS = (conditions.only_when, conditions.by_size)
+_CONDITIONS = (conditions.only_when, sizes.by_size)
 _REPEATS = 4
 
 

@@ -1,6 +1,7 @@
 """Putting variations of a failing case to the backend."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from normspec.cases.case import Case
 from normspec.cases.geometry import is_valid
@@ -9,6 +10,7 @@ from normspec.clauses.procedures import Procedure, values
 from normspec.diagnosis.blame import Finding, attempt
 from normspec.execution.session import Session
 from normspec.judgement.outcome import Outcome, Problem
+from normspec.reports.report import Cause
 
 
 class Experiment:
@@ -61,6 +63,17 @@ class Experiment:
     def mostly_fail(self, cases: Iterable[Case]) -> bool:
         """Whether each structure fails; random data can hide a fault, so it gets a few tries."""
         return all(any(map(self.problem, reseeded(case, 3))) for case in cases)
+
+    def fails_anew(self, case: Case) -> bool:
+        """Whether other values fail too. If not, passing without a feature may be luck."""
+        return self.mostly_fail([case.but(seed=case.seed + 1)])
+
+
+class Diagnosis(NamedTuple):
+    """A cause that has been tested, and the test by which other failures can be put down to it."""
+
+    cause: Cause
+    explains: Callable[[Experiment, Case], bool]
 
 
 def reseeded(case: Case, number: int) -> list[Case]:

@@ -9,9 +9,8 @@ from normspec.clauses.spec import clauses
 from normspec.diagnosis import evidence
 from normspec.diagnosis.blame import DEFINITION, Finding
 from normspec.diagnosis.diagnose import diagnose, unrepeatable
-from normspec.diagnosis.experiment import Experiment
+from normspec.diagnosis.experiment import Diagnosis, Experiment
 from normspec.diagnosis.shrink import shrink
-from normspec.diagnosis.verdict import Diagnosis
 from normspec.execution.session import Session
 from normspec.judgement.outcome import Outcome, Problem
 from normspec.reports.report import Cause, Cell, Failure

@@ -10,9 +10,8 @@ from normspec.cases.case import Case
 from normspec.cases.geometry import extent, forms, is_valid, plain, resized
 from normspec.cases.matrix import Matrix
 from normspec.diagnosis.blame import attempt
-from normspec.diagnosis.experiment import Experiment
+from normspec.diagnosis.experiment import Diagnosis, Experiment
 from normspec.diagnosis.formulas import formulas
-from normspec.diagnosis.verdict import Diagnosis
 from normspec.judgement.compare import Twist, compare
 from normspec.judgement.outcome import SUBJECTS, Outcome
 from normspec.reports.report import Cause

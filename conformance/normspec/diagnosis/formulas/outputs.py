@@ -1,0 +1,134 @@
+"""Wrong formulae for one output: y, dx, or the running statistics."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from normspec.cases.case import Case
+from normspec.diagnosis.formulas.twists import Rows, put, rounded, total, use
+from normspec.judgement.compare import Twist
+from normspec.judgement.truth import Expected, Truth
+from normspec_reference import definition
+
+
+def of_y(case: Case) -> Rows:
+    def affine(formula: Callable[[Any, Any, Any], Any]) -> Twist:
+        def twist(t: Truth) -> None:
+            weight = 1.0 if t.weight is None else t.weight
+            put(t, "y", formula(t.of.h, weight, t.arrays.get("bias", 0.0)))
+
+        return twist
+
+    def truncated(t: Truth) -> None:
+        want = t.y().want
+        half_step = np.ldexp(t.arithmetic.x.v, np.frexp(want)[1] - 1)
+        t.instead["y"] = Expected(want - np.sign(want) * half_step, 1.01 * half_step + 1e-5)
+
+    yield (
+        "bias-before-weight",
+        "adds the bias before the weight",
+        affine(lambda h, w, b: (h + b) * w),
+    )
+    yield "weight-sign", "drops the weight's sign", affine(lambda h, w, b: h * np.abs(w) + b)
+    if case.weight != "none":
+        yield "weight-ignored", "ignores the weight", affine(lambda h, w, b: h + b)
+    if case.bias != "none" and case.op != "rms_norm":
+        yield "bias-ignored", "ignores the bias", affine(lambda h, w, b: h * w)
+    if case.narrow:
+        yield "truncation", "rounds y towards zero, not to nearest", truncated
+
+
+def of_dx(case: Case) -> Rows:
+    def dx(formula: Callable[[Truth, Any, Callable[[Any], Any]], Any]) -> Twist:
+        def twist(t: Truth) -> None:
+            g = t.arrays["dy"] * (1.0 if t.weight is None else t.weight)
+            put(t, "dx", formula(t, g, lambda v: total(t, v) / np.maximum(t.n, 1)) / t.of.s)
+
+        return twist
+
+    def through_variance(t: Truth, g: Any, mean: Callable[[Any], Any]) -> Any:
+        return t.of.h * mean(g * t.of.h)
+
+    def weight_last(t: Truth, g: Any, mean: Callable[[Any], Any]) -> Any:
+        dy = t.arrays["dy"]
+        inner = dy - mean(dy) * t.groups.centred - through_variance(t, dy, mean)
+        return inner * (1.0 if t.weight is None else t.weight)
+
+    def unbiased(t: Truth, g: Any, mean: Callable[[Any], Any]) -> Any:
+        correction = t.n / np.maximum(t.n - 1, 1)
+        return g - mean(g) * t.groups.centred - through_variance(t, g, mean) * correction
+
+    has_mean = case.op != "rms_norm" and not case.inference
+    for with_mean, with_variance in ((0, 0), (0, 1), (1, 0), (1, 1)):
+        changes = [
+            f"{'has' if present else 'lacks'} the term through the {name}"
+            for name, present, right in (
+                ("mean", with_mean, has_mean),
+                ("variance", with_variance, not case.inference),
+            )
+            if present != right
+        ]
+        if changes:
+            terms = partial(
+                lambda a, b, t, g, mean: g - a * mean(g) - b * through_variance(t, g, mean),
+                with_mean,
+                with_variance,
+            )
+            yield "gradient-terms", f"dx {' and '.join(changes)}", dx(terms)
+    yield (
+        "gradient-weight-last",
+        "dx applies the weight after the sums, not before",
+        dx(weight_last),
+    )
+    yield "unbiased-variance", "dx divides by n − 1", dx(unbiased)
+
+
+def of_running(case: Case) -> Rows:
+    def variance(change: Callable[[Truth, Any], Any]) -> Twist:
+        """Blend in another batch variance, given as a change of the declared one."""
+
+        def twist(t: Truth) -> None:
+            unbiased = t.conventions.running_var == "unbiased"
+            factor = definition.unbiased(np, 1.0, t.n) if unbiased else 1.0
+            t.of = t.of._replace(variance=change(t, t.of.variance * factor) / factor)
+
+        return twist
+
+    def corrected_by(count: Callable[[Truth], int]) -> Twist:
+        return variance(lambda t, _: t.of.variance * count(t) / max(count(t) - 1, 1))
+
+    def as_training(t: Truth) -> None:
+        t.case = t.case.but(training=True)
+        t.of = definition.standardise(np, t.arrays["x"], t.groups, t.case.eps, t.mask)
+
+    def momentum(value: float, t: Truth) -> None:
+        t.case = t.case.but(momentum=value)
+
+    if case.inference:
+        yield "wrong-mode", "updates the running statistics in inference", as_training
+        return
+    if case.narrow:
+
+        def about_narrow_mean(t: Truth) -> None:
+            mean = rounded(t, t.of.mean)
+            use(t, mean=mean, variance=t.of.variance + (mean - t.of.mean) ** 2)
+
+        yield "narrow-statistics", "keeps the mean in 16 bits", about_narrow_mean
+    with_eps = "the running variance includes ε"
+    yield "eps-in-running", with_eps, variance(lambda t, z: z + t.case.eps)
+    yield "eps-in-running", with_eps, lambda t: use(t, variance=t.of.s**2)
+    yield (
+        "running-deviation",
+        "the running variance holds a deviation",
+        variance(lambda t, z: z**0.5),
+    )
+    by_batch = corrected_by(lambda t: t.case.shape[0])
+    yield "running-count", "n / (n − 1) takes the batch size for n", by_batch
+    if case.mask != "none":
+        padded = corrected_by(lambda t: t.case.size // t.groups.parameter_shape[0])
+        yield "running-count", "n / (n − 1) counts the padding", padded
+    yield "running-kept", "the running statistics are not updated", partial(momentum, 0.0)
+    for value in (0.1, 0.01, 0.9, 0.99, 1.0):
+        yield "momentum-fixed", f"momentum is fixed at {value:g}", partial(momentum, value)
