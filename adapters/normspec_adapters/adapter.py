@@ -1,6 +1,6 @@
 """The description of one backend."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -63,8 +63,18 @@ class Adapter:
     note: str = ""
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "dtypes", tuple(choose("dtype", d, DTYPES) for d in self.dtypes))
-        object.__setattr__(self, "conventions", Conventions().declare(self.conventions).as_dict())
+        dtypes = [self.dtypes] if isinstance(self.dtypes, str) else self.dtypes
+        functions: Any = [self.functions] if callable(self.functions) else self.functions
+        if not isinstance(functions, Iterable):
+            raise SetupError(f"functions must be a list or a dict of functions, not {functions!r}.")
+        tidied = {
+            "functions": functions if isinstance(functions, Mapping) else list(functions),
+            "arrays": getattr(self.arrays, "__name__", self.arrays),
+            "dtypes": tuple(choose("dtype", dtype, DTYPES) for dtype in dtypes),
+            "conventions": Conventions().declare(self.conventions).as_dict(),
+        }
+        for name, value in tidied.items():
+            object.__setattr__(self, name, value)
         if not self.given:
             raise SetupError(f"{self.name} has no functions. Give any of: {', '.join(SIGNATURES)}.")
 

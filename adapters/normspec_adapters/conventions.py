@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Literal, Self, get_args
 
-from normspec_adapters.errors import choose
+from normspec_adapters.errors import SetupError, choose
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,10 +28,14 @@ class Conventions:
 
     def declare(self, changes: Mapping[str, str]) -> Self:
         """Return these conventions with `changes`, given as text, applied."""
+        if not isinstance(changes, Mapping):
+            raise SetupError(
+                f'Conventions are a dict such as {{"momentum": "old"}}, not {changes!r}.'
+            )
         declared = self
         for spelt, value in changes.items():
             name = choose("convention", spelt.replace("-", "_"), CHOICES)
-            value = choose(f"value for {name}", value.replace("_", "-"), CHOICES[name])
+            value = choose(f"value for {name}", str(value).replace("_", "-"), CHOICES[name])
             declared = replace(declared, **{name: value})  # type: ignore[arg-type]
         return declared
 

@@ -16,9 +16,10 @@ class SetupError(ValueError):
     """The run cannot be made. The message is complete, and says what to change."""
 
 
-def choose(kind: str, name: str, choices: Iterable[str]) -> str:
+def choose(kind: str, name: object, choices: Iterable[str]) -> str:
     """Return the choice that `name` spells, in any letter case, or list the valid ones."""
     valid = {choice.lower(): choice for choice in choices}
+    name = str(getattr(name, "__name__", name))  # np.float32 names a dtype as well as a string does
     if (spelt := name.strip().lower()) in valid:
         return valid[spelt]
     close = get_close_matches(spelt, valid, n=1)

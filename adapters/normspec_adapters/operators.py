@@ -8,6 +8,8 @@ RUNNING = ("running_mean", "running_var")
 
 FEATURES = frozenset({"axes", "channel_axis", "mask"})
 """Keywords that a backend's function may leave out, and so not have."""
+STRUCTURAL = ("axes", "channel_axis", "num_groups", "training")
+"""Keywords that a compiler must know the values of."""
 
 
 class Signature(NamedTuple):

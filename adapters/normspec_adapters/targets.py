@@ -8,6 +8,7 @@ from importlib import import_module
 from importlib.machinery import SourceFileLoader
 from importlib.metadata import entry_points
 from importlib.util import find_spec
+from itertools import islice
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -66,7 +67,7 @@ def _import(target: str) -> object:
         if target in registered.names:
             return registered[target].load()
         if source and source.lower() not in BUILTINS:
-            sys.path.append(str(Path.cwd()))
+            sys.path.insert(0, str(Path.cwd()))
             return getattr(import_module(source), attribute)
         choose("target", target, [*BUILTINS, *registered.names, "FILE.py", "MODULE:ADAPTER"])
     name = target.strip().lower()
@@ -80,11 +81,11 @@ def is_path(text: str) -> bool:
 def _import_file(path: Path) -> ModuleType:
     if not path.is_file():
         raise SetupError(f"There is no file {path}.")
-    # A name of its own, so that a file called torch.py does not stand in for torch.
+    # A name of its own, so that it replaces no module that is already imported.
     module = ModuleType(f"normspec_target_{path.stem}")
     module.__file__ = str(path.resolve())
     sys.modules[module.__name__] = module
-    sys.path.append(str(path.resolve().parent))
+    sys.path.insert(0, str(path.resolve().parent))  # as for `python FILE.py`
     # Compiled afresh: cached bytecode misses an edit made within a second that keeps the length.
     loader = SourceFileLoader(module.__name__, module.__file__)
     exec(loader.source_to_code(path.read_bytes(), module.__file__), vars(module))
@@ -98,18 +99,25 @@ def _as_adapter(target: Any, name: str | None) -> Adapter:
         return _as_adapter(target.adapter, name)
     if isinstance(target, Mapping | list | tuple):
         return Adapter(name=name or "functions", functions=target)
-    name = Path(name).name if name else getattr(target, "__name__", type(target).__name__)
+    name = name or getattr(target, "__name__", type(target).__name__)
+    name = Path(name).name if Path(name).is_absolute() else name
     functions = {each: getattr(target, each) for each in SIGNATURES if hasattr(target, each)}
-    if functions:
-        return Adapter(name=name, functions=functions)
-    if callable(target):
+    if callable(target) and not functions:
         return Adapter(name=name, functions=[target])
     hints = (
-        f" It has `{each}`: did you mean `{close[0]}`?"
+        f"`{each}` is not a known name: did you mean `{close[0]}`?"
         for each in dir(target)
-        if callable(getattr(target, each))
-        and (close := get_close_matches(each.lower(), SIGNATURES, n=1))
+        if each not in SIGNATURES
+        and not each.startswith("_")
+        and callable(getattr(target, each, None))
+        if (
+            close := get_close_matches(
+                each.lower().replace("bwd", "backward"), SIGNATURES, 1, 0.8 if functions else 0.6
+            )
+        )
+        and close[0] not in functions
     )
-    raise SetupError(
-        f"{name} has no known function.{next(hints, '')} Define any of: {', '.join(SIGNATURES)}."
-    )
+    if functions:
+        return Adapter(name=name, functions=functions, note=next(hints, ""))
+    choices = f"Define any of: {', '.join(SIGNATURES)}."
+    raise SetupError(" ".join([f"{name} has no known function.", *islice(hints, 1), choices]))

@@ -22,6 +22,7 @@ STRIDES = {
     "swapped": (5, 10, 1),
     "stepped": (30, 10, 2),
     "padded": (24, 8, 1),
+    "narrowed": (45, 5, 1),
     "sliced": (30, 5, 1),
     "reversed": (15, 5, -1),
     "broadcast": (0, 5, 1),

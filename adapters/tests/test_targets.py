@@ -56,7 +56,7 @@ def test_a_file_imports_its_neighbours(folder):
         ("def (", "cannot be imported: SyntaxError"),
         ("raise SystemExit(0)", "cannot be imported: SystemExit"),
         ("", "no known function. Define any of: layer_norm"),
-        ("def RMSNorm(x): ...", "It has `RMSNorm`: did you mean `rms_norm`"),
+        ("def RMSNorm(x): ...", "`RMSNorm` is not a known name: did you mean `rms_norm`"),
     ],
 )
 def test_a_file_that_will_not_do(folder, source, message):

@@ -8,6 +8,6 @@ if TYPE_CHECKING:
 
 def pytest_addoption(parser: "pytest.Parser") -> None:
     group = parser.getgroup("normspec")
-    group.addoption("--normspec-profile", metavar="NAME", help="quick, standard or thorough")
+    group.addoption("--normspec-profile", choices=("quick", "standard", "thorough"))
     group.addoption("--normspec-seed", metavar="N", type=int, help="the seed of the cases")
     group.addoption("--normspec-strict", action="store_true", help="fail on a SHOULD too")

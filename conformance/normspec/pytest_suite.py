@@ -63,7 +63,7 @@ def suite(
         else:
             tests.something_is_judged(request.config)
 
-    return test
+    return staticmethod(test)  # so that it works inside a test class too
 
 
 class _Tests:

@@ -72,6 +72,10 @@ def test_an_expected_failure_is_an_xfail_until_it_is_stale(their_tests, kernel_f
     assert (done.returncode, "Stale expected failure" in done.stdout) == (1, True)
 
 
+class TestInsideAClass:
+    test_norms = normspec.suite("numpy", ops="rms_norm", dtypes="float32", clauses="eps.zero")
+
+
 def test_other_projects_runs_load_nothing_heavy():
     code = "import sys, normspec.pytest_plugin; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())

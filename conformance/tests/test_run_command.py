@@ -2,6 +2,8 @@
 
 import json
 import os
+import subprocess
+import sys
 
 import pytest
 
@@ -51,6 +53,7 @@ def test_strict_counts_a_should(cli, kernel_file):
         (["numpy", "--op", "rms_norm", "--clause", "running"], "None of the chosen clauses"),
         (["numpy", "--json", "missing/report.json"], "cannot be written"),
         (["numpy", "--json", "."], "cannot be written"),
+        (["numpy", "--json", "kernels.py"], "would write over kernels.py"),
         (["missing.py"], "There is no file missing.py"),
     ],
 )
@@ -124,6 +127,38 @@ def test_a_backends_text_stays_text(cli, kernel_file):
     page = normspec.check(path, dtypes="float32", clauses="formula.def")._repr_html_()
     assert "&lt;script&gt;" in page
     assert "<script>" not in page
+
+
+def test_neither_the_encoding_nor_a_closed_pipe_changes_the_status(cli, kernel_file, tmp_path):
+    words = ("run", kernel_file(), *QUICK, "--clause", "eps")
+    assert cli(*words, env=os.environ | {"PYTHONIOENCODING": "ascii"}).returncode == 0
+    with subprocess.Popen(
+        [sys.executable, "-m", "normspec", *words], stdout=subprocess.PIPE
+    ) as run:
+        run.stdout.close()
+    assert run.returncode == 0
+
+
+def test_a_stale_entry_shows_when_the_shards_are_merged(cli, kernel_file, tmp_path):
+    head = 'format = "normspec-expected-failures"\nformat_version = 1\n'
+    (tmp_path / "e.toml").write_text(head + '[[failure]]\nclause = "eps.zero"\nreason = "old"')
+    for part in (1, 2):
+        options = ("--clause", "eps.zero", "--expect", "e.toml", "--json", f"{part}.json")
+        assert cli("run", kernel_file(), *options, "--shard", f"{part}/2").returncode == 0
+    assert cli("merge", "1.json", "2.json", "--json", "all.json").returncode == 1
+
+
+@pytest.mark.parametrize(("before", "after"), [("x.float()", "y"), ("pass", "(y, y)")])
+def test_a_function_that_is_called_wrongly_fails_once_and_is_told_how(kernel_file, before, after):
+    (failure,) = normspec.check(
+        kernel_file(before, after), dtypes="float32", profile="quick"
+    ).failures
+    assert "on numpy arrays (see --arrays), and returns y" in failure.cause.text
+
+
+def test_a_misspelt_function_beside_a_known_one_is_pointed_out(kernel_file):
+    report = normspec.check(kernel_file(top="def rms_norm_bwd(): ..."), clauses="eps.zero")
+    assert "did you mean `rms_norm_backward`?" in repr(report)
 
 
 def test_show_prints_a_clause_or_lists_them(cli):

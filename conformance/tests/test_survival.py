@@ -35,7 +35,8 @@ def statuses(cli, tmp_path):
         ("import ctypes; ctypes.string_at(0)", "crashed with SIGSEGV"),
         ("os._exit(0)", "ended the process with status 0"),
         ("sys.exit(0)", "raised SystemExit"),
-        ("raise KeyboardInterrupt", "raised KeyboardInterrupt"),
+        ("raise KeyboardInterrupt", "KeyboardInterrupt"),
+        ('raise type("Panic", (BaseException,), {"__str__": lambda _: 1 / 0})', "raised Panic"),
         (
             "signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals()); time.sleep(999)",
             "hung",
@@ -55,6 +56,39 @@ def test_a_backend_that_always_dies_is_given_up_and_passes_nothing(statuses, ker
     found, _ = statuses(kernel_file(action), "--timeout", 1)
     assert found["formula.definition"] == found["size.widths"] == "error"
     assert "pass" not in found.values()
+
+
+def test_a_crash_is_charged_and_diagnosed_like_any_failure(statuses, kernel_file):
+    found, output = statuses(kernel_file("if not x.flags.c_contiguous: os.abort()"))
+    assert {clause.partition(".")[0] for clause in found if found[clause] == "error"} == {"memory"}
+    assert "fails only when x is not contiguous" in output
+
+
+def test_a_hang_in_one_dtype_does_not_shorten_the_time_of_the_next(cli, kernel_file, tmp_path):
+    path = kernel_file("if x.size == 0: time.sleep(999 if x.itemsize == 2 else 0.7)")
+    filters = (
+        "--dtype",
+        "float16",
+        "--dtype",
+        "float32",
+        "--clause",
+        "batch.empty",
+        "--op",
+        "rms_norm",
+    )
+    cli(
+        "run", path, *filters, "--profile", "quick", "--timeout", 2, "--jobs", 1, "--json", "r.json"
+    )
+    (report,) = normspec.load_reports(tmp_path / "r.json")
+    assert [result.status for result in report.results] == ["error", "pass"]
+
+
+def test_a_backend_may_have_a_process_pool_of_its_own(statuses, kernel_file):
+    top = "import multiprocessing\ndef same(eps): return eps"
+    path = kernel_file(
+        "with multiprocessing.Pool(1) as pool: eps = pool.apply(same, [eps])", top=top
+    )
+    assert statuses(path, "--clause", "eps.zero")[0] == {"eps.zero": "pass"}
 
 
 def test_a_poisoned_process_is_replaced(statuses, kernel_file):

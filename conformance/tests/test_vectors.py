@@ -121,6 +121,7 @@ def test_the_inputs_are_not_outputs(tmp_path, small):
         ('"format_version":1', '"format_version":2', "newer format"),
         ("normspec-vectors", "other", "not a normspec manifest"),
         ("}]}", "", "cut short"),
+        ('"total":', '"total":1', "no longer lists"),
         ("000000.safetensors", "../x.safetensors", "malformed"),
         ('"clause":"eps.value"', '"clause":"eps.other"', "unknown or invalid case"),
         ('"shape":[4,16]', '"shape":[4,17]', "does not hold the inputs"),

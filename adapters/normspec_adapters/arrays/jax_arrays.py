@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from normspec_adapters.arrays.library import Library
 from normspec_adapters.errors import SetupError, Unsupported
+from normspec_adapters.operators import STRUCTURAL
 
 
 class Arrays(Library):
@@ -63,9 +64,8 @@ class Arrays(Library):
 
         # ε and momentum are traced, so that one compilation serves all their values. A negative ε
         # is not, so that a function can see it and refuse it.
-        static = ("axes", "channel_axis", "num_groups", "training")
-        traced = jax.jit(call, static_argnames=static)
-        concrete = jax.jit(call, static_argnames=(*static, "eps"))
+        traced = jax.jit(call, static_argnames=STRUCTURAL)
+        concrete = jax.jit(call, static_argnames=(*STRUCTURAL, "eps"))
         return lambda *arrays, eps, **keywords: (concrete if eps < 0 else traced)(
             *arrays, eps=eps, **keywords
         )

@@ -13,6 +13,8 @@ from normspec_adapters.errors import NotApplicable, SetupError, Unsupported
 # How PyTorch says that a function lies outside autograd, which is no fault of the function.
 _OUTSIDE_AUTOGRAD = (
     "requires grad",
+    "not have been used in the graph",
+    "cannot register a hook",
     "require gradient",
     "does not require grad",
     "You must implement",
@@ -68,9 +70,9 @@ class Arrays(Library):
             # Given dy as an argument, autograd would import sympy just to compare shapes.
             root = y.sum() if y.requires_grad else y
             y.register_hook(lambda _: dy.to(y.dtype))
-            return torch.autograd.grad(root, leaves, materialize_grads=True)
+            return torch.autograd.grad(root, leaves)
         except (RuntimeError, BufferError) as error:
-            if any(sign in str(error) for sign in (*_OUTSIDE_AUTOGRAD, "cannot register a hook")):
+            if any(sign in str(error) for sign in _OUTSIDE_AUTOGRAD):
                 raise Unsupported("autograd cannot differentiate it; add a backward") from error
             raise
 

@@ -6,7 +6,7 @@ from typing import Any, Self, TypeAlias
 from numpy.typing import NDArray
 
 from normspec.cases.case import Case
-from normspec_adapters.layouts import Layout
+from normspec_adapters.layouts import LAYOUTS, Layout
 from normspec_adapters.operators import SIGNATURES
 
 Array: TypeAlias = NDArray[Any]
@@ -25,9 +25,12 @@ class Call:
 
     def layout(self, name: str) -> Layout:
         """How the named array is to be laid out."""
-        case = self.case
-        layouts = {"x": case.x_layout, "dy": case.dy_layout, "mask": case.mask_layout}
-        return layouts.get(name, case.parameter_layout)
+        layout: Layout = self.recipe_layout(name)
+        return layout if layout in LAYOUTS else "contiguous"
+
+    def recipe_layout(self, name: str) -> Any:
+        """The layout that its values are made for."""
+        return getattr(self.case, f"{name}_layout", self.case.parameter_layout)
 
 
 def options(case: Case) -> dict[str, Any]:

@@ -7,6 +7,9 @@ import msgspec
 
 from normspec_adapters.layouts import Layout
 
+Copied = Literal["broadcast-copy", "expanded-copy"]
+"""Contiguous, with the repeating values of a layout that has a stride of 0."""
+
 Data = Literal[
     "normal",  # each group has its own mean and deviation, of like size
     "peaks",  # two values outweigh all others, so that skipping either shows in any length
@@ -52,10 +55,10 @@ class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     padding: Padding = "large"
     dy: Upstream = "none"
     """The kind of upstream gradient. With one, the case calls the backward function."""
-    x_layout: Layout = "contiguous"
-    dy_layout: Layout = "contiguous"
-    parameter_layout: Layout = "contiguous"
-    mask_layout: Layout = "contiguous"
+    x_layout: Layout | Copied = "contiguous"
+    dy_layout: Layout | Copied = "contiguous"
+    parameter_layout: Layout | Copied = "contiguous"
+    mask_layout: Layout | Copied = "contiguous"
     seed: int = 0
 
     @property
@@ -89,6 +92,12 @@ class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         """The fields that differ from their defaults."""
         named = ((field, getattr(self, field.name)) for field in msgspec.structs.fields(self))
         return {field.name: value for field, value in named if value != field.default}
+
+    def compacted(self, array: str) -> Self:
+        """This case with x, dy, the mask or each parameter made contiguous, and the same values."""
+        layout = getattr(self, f"{array}_layout").removesuffix("-copy")
+        repeats = layout in ("broadcast", "expanded")
+        return self.but(**{f"{array}_layout": f"{layout}-copy" if repeats else "contiguous"})
 
     def but(self, **changes: object) -> Self:
         """This case with some fields changed."""

@@ -23,8 +23,9 @@ def fill(case: Case) -> Call:
 
     def add(name: str, values: Array, dtype: str) -> None:
         # An array can have a stride of 0 only if its values repeat.
-        if call.layout(name) in ("broadcast", "expanded") and values.size:
-            first = values[0] if call.layout(name) == "broadcast" else values.flat[0]
+        layout = call.recipe_layout(name)
+        if layout.startswith(("broadcast", "expanded")) and values.size:
+            first = values[0] if layout.startswith("broadcast") else values.flat[0]
             values = np.broadcast_to(first, values.shape)
         call.arrays[name] = values.astype(dtype, order="C")
 

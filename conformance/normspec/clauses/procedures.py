@@ -9,7 +9,7 @@ import numpy as np
 from normspec.cases.call import Array, Call, options
 from normspec.cases.case import Case
 from normspec.cases.geometry import extent, is_valid, plain
-from normspec.execution.invoke import Argument, call_kernel, kernel_for
+from normspec.execution.invoke import Argument, call_kernel, kernel_for, raised
 from normspec.execution.session import Session
 from normspec.judgement.compare import expectations
 from normspec.judgement.judge import judge
@@ -138,9 +138,11 @@ def refusal(session: Session, case: Case) -> Outcome:
             }
             try:
                 call_kernel(adapter, case, arrays)
-            except (Unsupported, NotApplicable):
+            except (Unsupported, NotApplicable, KeyboardInterrupt):
                 raise
-            except Exception:
+            except SystemExit as error:
+                return raised(call, error)
+            except BaseException:
                 return Outcome(call, ratios={"y": 0.0})
         return Outcome(call, problems=[ACCEPTED])
 

@@ -66,9 +66,9 @@ def tiled(session: Session, case: Case) -> Outcome:
         except (Unsupported, NotApplicable):
             raise
         except Exception as error:
-            message = f"raised {type(error).__name__}: {error}"
-            if any(sign in message.lower() for sign in _OUT_OF_MEMORY):
+            outcome = raised(tile, error)
+            if any(sign in outcome.problems[0].message.lower() for sign in _OUT_OF_MEMORY):
                 raise NotApplicable("there is too little memory") from None
-            return raised(tile, message)
+            return outcome
 
     return session.guard(case, attempt)

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that it starts quickly."""
 
+import io
 import sys
 
 import typer
@@ -33,6 +34,8 @@ for command in (
 
 def main() -> None:
     """Run the command line. A run that cannot be made ends with one line and status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every encoding has ε
     try:
         app(prog_name="normspec")
     except SetupError as error:

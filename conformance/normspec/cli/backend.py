@@ -63,7 +63,7 @@ def replay(
     check, recipe = read_case(case)
     adapter = load_target(target, arrays=arrays, conventions=options.parse_conventions(conventions))
     if script:
-        if script.exists() and Path(target).exists() and script.samefile(target):
+        if script.resolve() in (Path(target).resolve(), Path(target.rpartition(":")[0]).resolve()):
             raise SetupError(f"{script} is the target itself. Give the script another name.")
         require_writable(script)
         # A first draft, in case the backend takes this process down.

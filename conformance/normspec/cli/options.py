@@ -10,6 +10,15 @@ from normspec_adapters.errors import SetupError
 if TYPE_CHECKING:
     from normspec.reports.report import Settings
 
+
+def _report_path(path: Path | None) -> Path | None:
+    if path and path.suffix.lower() in (".py", ".toml"):
+        raise SetupError(
+            f"--json would write over {path}. Give the report a name such as report.json."
+        )
+    return path
+
+
 Ops = Annotated[list[str] | None, Option("--op", metavar="NAME", help="Only this operator.")]
 Dtypes = Annotated[list[str] | None, Option("--dtype", metavar="NAME", help="Only this dtype.")]
 Clauses = Annotated[
@@ -28,7 +37,10 @@ Shapes = Annotated[
 ]
 Profile = Annotated[str, Option(metavar="quick|standard|thorough", help="How hard to look.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same cases.")]
-Json = Annotated[Path | None, Option("--json", metavar="FILE", help="Write the report here.")]
+Json = Annotated[
+    Path | None,
+    Option("--json", metavar="FILE", help="Write the report here.", callback=_report_path),
+]
 Strict = Annotated[bool, Option("--strict", help="Count a SHOULD that is not met as a failure.")]
 Expect = Annotated[Path | None, Option(metavar="FILE", help="A TOML file of expected failures.")]
 

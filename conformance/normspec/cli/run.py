@@ -68,7 +68,8 @@ def run(
     if json:
         require_writable(json)
     # A cancelled CI job keeps its partial report too.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, _interrupt_once)
     errors, reports, unmade = Console(stderr=True, markup=False, highlight=False), [], False
     total = sum(len(cells(settings, unit)) for unit in units(settings))
     for name in names:
@@ -91,7 +92,17 @@ def run(
         publish(reports, json)
         if not report.complete:
             raise Exit(130)
+    if not targets:
+        # Among all that is installed, some may well lack the chosen operator.
+        reports = [report for report in reports if report.exit_status() != 2] or reports
     raise Exit(2 if unmade else exit_status(reports, strict))
+
+
+def _interrupt_once(*_: object) -> None:
+    """A second Ctrl-C must not cost the report that the first is about to write."""
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.SIG_IGN)
+    raise KeyboardInterrupt
 
 
 def publish(reports: "list[Report]", json: Path | None) -> None:
@@ -99,10 +110,17 @@ def publish(reports: "list[Report]", json: Path | None) -> None:
     from rich.console import Console
 
     from normspec.reports.storage import save_reports
+    from normspec.running.processes import discard_output
 
     if json:
         save_reports(reports, json)
-    console = Console()
+
+    class Unbreakable(Console):
+        def on_broken_pipe(self) -> None:
+            """A reader such as `head` has left, which changes neither the run nor its status."""
+            discard_output()
+
+    console = Unbreakable()
     if not console.is_terminal:
         console.width = max(console.width, 100)
     console.print(*[""] * (len(reports) > 1), reports[-1], crop=False)

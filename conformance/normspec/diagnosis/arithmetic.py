@@ -95,7 +95,8 @@ def rough_statistics(experiment: Experiment, case: Case) -> Diagnosis | None:
     probe = plain(case, 48, 16 if case.narrow else 4).but(
         data="normal", scale=4.0, eps=1e-5, mask="none", running="random", **_NEUTRAL
     )
-    if not all(explains(experiment, each) and experiment.problem(each) for each in (case, probe)):
+    cases = (case, probe, probe.but(scale=32.0))
+    if not all(explains(experiment, each) and experiment.problem(each) for each in cases):
         return None
     # ε matters far less at the larger scale, so it cannot be at fault if both are as rough.
     near, far = (_fit(experiment, probe.but(scale=s), shifts=case.narrow) for s in (4.0, 32.0))

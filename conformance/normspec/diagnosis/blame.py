@@ -114,7 +114,7 @@ def _culprit(session: Session, procedure: Procedure, case: Case, problem: Proble
         left = outcome.problem(subject)
         strict = feature.resizes and problem.ratio is not None
         # Weak arithmetic remains, and was never far away or has only shrunk with the size.
-        nearly = problem.excess < 4 or case.size > 256 >= simpler.size
+        nearly = problem.marginal or case.size > 256 >= simpler.size
         if left and left.weak and case.narrow and nearly:
             return HARD_DATA.clause(case, subject)
         if subject in outcome.ratios and (left is None or (left.weak and not strict)):

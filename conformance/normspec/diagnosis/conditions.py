@@ -1,6 +1,7 @@
 """Causes that are a condition: the case fails with some feature, and passes without it."""
 
 from collections.abc import Callable, Iterator
+from operator import methodcaller
 
 from normspec.cases.case import Case
 from normspec.cases.geometry import (
@@ -19,17 +20,15 @@ Remove = Callable[[Case], Case]
 
 def _conditions(case: Case) -> Iterator[tuple[str, str, Remove]]:
     """What is special about a case, and how to take each thing away, the most telling first."""
-    for name, field in (
-        ("dy", "dy"),
-        ("the mask", "mask"),
-        ("a parameter", "parameter"),
-        ("x", "x"),
-    ):
-        layout = getattr(case, f"{field}_layout")
-        state = (
-            "does not start its buffer" if layout in ("offset", "inset") else "is not contiguous"
-        )
-        yield f"{field}-layout", f"{name} {state}", setting(**{f"{field}_layout": "contiguous"})
+    for array, name in {
+        "dy": "dy",
+        "mask": "the mask",
+        "parameter": "a parameter",
+        "x": "x",
+    }.items():
+        inset = getattr(case, f"{array}_layout") in ("offset", "inset")
+        state = "does not start its buffer" if inset else "is not contiguous"
+        yield f"{array}-layout", f"{name} {state}", methodcaller("compacted", array)
     if case.data == "non-finite":
         yield "non-finite", "x holds a NaN or an infinity", setting(data="normal")
     if case.padding in ("nan", "inf"):

@@ -1,11 +1,14 @@
 """Testing explanations against a backend until one fits. If none does, there is no diagnosis."""
 
 from normspec.cases.case import Case
+from normspec.cases.geometry import plain
 from normspec.clauses import procedures
 from normspec.diagnosis import arithmetic, conditions, matching, sizes
 from normspec.diagnosis.blame import attempt
 from normspec.diagnosis.experiment import Diagnosis, Experiment
+from normspec.judgement.outcome import SUBJECTS
 from normspec.reports.report import Cause
+from normspec_adapters.operators import SIGNATURES
 
 # Those that predict the outputs come before those that only say when it fails.
 _TESTS = (
@@ -46,15 +49,37 @@ def diagnose(experiment: Experiment, case: Case) -> Diagnosis | None:
         return _as_stated("truncation", text, experiment)
     if found := matching.undeclared_convention(experiment, case):
         return found
+    if found := _never_answers(experiment, case):
+        return found
     if problem.subject in ("inputs", "surroundings"):
         return _as_stated(f"writes-{problem.subject}", problem.message, experiment)
     if problem.subject == "dtype":
         return _as_stated("output-dtype", "an output is not cast to its dtype", experiment)
     # Weak arithmetic worsens with size and differs by path, but neither is its cause.
-    for test in _TESTS if problem.weak else (*_TESTS, *_CONDITIONS):
+    for test in _TESTS if problem.marginal else (*_TESTS, *_CONDITIONS):
         if found := test(experiment, case):
             return found
     return None
+
+
+def _never_answers(experiment: Experiment, case: Case) -> Diagnosis | None:
+    """Not even the plainest call gives the output, as when it expects other arguments."""
+
+    def unanswered(it: Experiment, case: Case) -> bool:
+        outcome = it.by_value().outcome(plain(Case(case.op, case.dtype, (), dy=case.dy)))
+        given = {SUBJECTS[name] for name in outcome.outputs} if outcome else set()
+        return bool(outcome and outcome.problems) and it.subject in set(SUBJECTS.values()) - given
+
+    if not experiment.session.live or not unanswered(experiment, case):
+        return None
+    signature, adapter = SIGNATURES[case.function], experiment.session.adapter
+    text = f"even the plainest {case.dtype} call gives no result"
+    if unanswered(experiment, case.but(dtype="float32")):
+        text = (
+            f"even the plainest call gives no result. It is called as {case.function}{signature} "
+            f"on {adapter.arrays} arrays (see --arrays), and returns {', '.join(signature.outputs)}"
+        )
+    return Diagnosis(Cause("no-result", text), unanswered)
 
 
 def _as_stated(kind: str, text: str, experiment: Experiment) -> Diagnosis:

@@ -58,7 +58,11 @@ class Experiment:
         return found is None or (found.weak and known.ratio is None)
 
     def all_pass(self, cases: Iterable[Case]) -> bool:
-        return all(self.passes(each) for case in cases for each in reseeded(case, 2))
+        return all(
+            self.passes(each)
+            for case in cases
+            for each in reseeded(case, 2 if case.size > 4096 else 4)
+        )
 
     def mostly_fail(self, cases: Iterable[Case]) -> bool:
         """Whether each structure fails; random data can hide a fault, so it gets a few tries."""

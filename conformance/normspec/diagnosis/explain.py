@@ -31,7 +31,9 @@ def explain(session: Session, findings: list[Finding]) -> list[Failure]:
             for d, f in diagnosed
             if varies and _may_join(finding, f) and d.explains(experiment, case)
         )
-        if failure := next(causes, None) or others.get(likeness):
+        # An invalid call is not tried where the valid one beside it fails.
+        twins = (f for _, f in diagnosed if not varies and f.message == bare.message)
+        if failure := next(causes, None) or next(twins, None) or others.get(likeness):
             failure.cells += bare.cells
             continue
         diagnosis, failure = _investigate(experiment) if varies else (None, _as_it_is(finding))

@@ -98,10 +98,8 @@ def _accuracy_clause(case: Case) -> str:
     return "accuracy.offset" if case.data in ("offset", "constant", "flicker") else "accuracy.bound"
 
 
-def _layout(field: str, clause: str) -> Feature:
-    return Feature(
-        lambda c: c.but(**{field: "contiguous"}), clause, clause, "memory.gradient-strides"
-    )
+def _layout(array: str, clause: str) -> Feature:
+    return Feature(lambda case: case.compacted(array), clause, clause, "memory.gradient-strides")
 
 
 def _size(remove: Callable[[Case], Case]) -> Feature:
@@ -126,10 +124,10 @@ FEATURES = (
     # Scaling x by a power of two changes nothing but the weight of ε.
     Feature(setting(scale=128.0), "eps.value", aside=True),
     Feature(_scaled_down, "accuracy.range", "accuracy.running", "accuracy.gradient", aside=True),
-    _layout("dy_layout", "memory.gradient-strides"),
-    _layout("mask_layout", "memory.mask-strides"),
-    _layout("parameter_layout", "memory.parameter-strides"),
-    _layout("x_layout", "memory.strides"),
+    _layout("dy", "memory.gradient-strides"),
+    _layout("mask", "memory.mask-strides"),
+    _layout("parameter", "memory.parameter-strides"),
+    _layout("x", "memory.strides"),
     Feature(_swap("data", "non-finite", "normal"), "batch.non-finite", "batch.non-finite"),
     Feature(setting(mask="none"), "mask.statistics", "mask.running", "gradient.mask"),
     Feature(setting(wide_parameters=False), MIXED, None, MIXED),

@@ -83,11 +83,12 @@ def wrong_formula(experiment: Experiment, case: Case) -> Diagnosis | None:
         outcome = experiment.outcome(probe)
         if outcome and outcome.outputs:
             fitting = _predicting(experiment, outcome, eps, fitting.__contains__)
-            telling += bool(outcome.problem(found.subject))
+            problem = outcome.problem(found.subject)
+            telling += problem is not None and problem.ratio is not None
         if not fitting:
             return None
     kinds = {cause.kind for cause in fitting}
-    # Probes that pass fit any formula which is nearly right, so several must have failed.
+    # Probes that pass fit any formula which is nearly right, and NaN fits too many.
     if telling < 2 or len(kinds) > 1 or (kinds == {"wrong-axes"} and len(fitting) > 1):
         return None
 
@@ -150,9 +151,13 @@ def _predicting(
     call, conventions = outcome.call, experiment.session.conventions
     outputs = {n: a for n, a in outcome.outputs.items() if SUBJECTS[n] == experiment.subject}
 
+    # The bound is that of the true formula, so a far-off one gets some room.
+    problem = outcome.problem(experiment.subject)
+    room = min(max(1, (problem.ratio or 0) / 100 if problem else 0), 16)
+
     def predicts(twist: Twist) -> bool:
         ratios = [each.ratio for each in compare(call, outputs, conventions, twist=twist).values()]
-        return max(ratios) <= 1
+        return max(ratios) <= room
 
     candidates = formulas(call.case, experiment.subject, eps) if outputs and call.case.size else ()
     return [cause for cause, twist in candidates if wanted(cause) and predicts(twist)]

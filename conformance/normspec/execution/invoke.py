@@ -1,5 +1,6 @@
 """One call of a backend: building its arguments, and fetching what it returned."""
 
+import traceback
 import warnings
 from collections.abc import Collection
 from typing import Any
@@ -110,15 +111,21 @@ def invoke(
             for name in required_outputs(case):
                 _fetch(library, name, updated.get(name, named.get(name)), outcome, keep)
             _check_inputs(arguments, () if case.inference else updated, outcome)
-    except (Unsupported, NotApplicable):
+    except (Unsupported, NotApplicable, KeyboardInterrupt):
         raise
-    except (Exception, SystemExit) as error:
-        return raised(call, f"raised {type(error).__name__}: {error}")
+    except BaseException as error:  # SystemExit too, and the panics of Rust extensions
+        return raised(call, error)
     check_form(outcome, conventions)
     return outcome
 
 
-def raised(call: Call, message: str) -> Outcome:
+def raised(call: Call, error: BaseException) -> Outcome:
+    """The outcome of a call that raised."""
+    text = "".join(traceback.format_exception_only(error))
+    return no_result(call, f"raised {text.removeprefix(f'{type(error).__module__}.')}")
+
+
+def no_result(call: Call, message: str) -> Outcome:
     """The outcome of a call that gave no result."""
     subject: Subject = "y" if call.case.dy == "none" else "dx"
     return Outcome(call, problems=[Problem(subject, printable(message), raised=True)])

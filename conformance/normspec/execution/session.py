@@ -80,9 +80,10 @@ class Session:
     def invoke(self, call: Call, keep: list[Any] | None = None) -> Outcome:
         """Make the call. A refusal that the backend declared leaves nothing to judge."""
         outcome = self.guard(call.case, lambda: self.call(call, keep))
-        if any(problem.raised for problem in outcome.problems) and self._may_refuse(call):
-            return Outcome(call)
-        return outcome
+        outcome.call = call
+        # A crash is no refusal.
+        refused = any(problem.message.startswith("raised") for problem in outcome.problems)
+        return Outcome(call) if refused and self._may_refuse(call) else outcome
 
     def call(self, call: Call, keep: list[Any] | None) -> Outcome:
         return invoke(self.adapter, call, self.conventions, keep)

@@ -51,6 +51,11 @@ class Problem(NamedTuple):
         """Whether weak arithmetic would account for it."""
         return self.excess <= 1
 
+    @property
+    def marginal(self) -> bool:
+        """Whether it is so nearly weak that other values might have hidden it."""
+        return self.excess < 4
+
 
 @dataclass
 class Outcome:

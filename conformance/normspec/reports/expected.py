@@ -79,14 +79,16 @@ def _checked(entry: Entry) -> Entry:
 
 
 def _is_stale(entry: Entry, report: Report) -> bool:
-    """Whether all that the entry covers was run, and none of it failed."""
+    """Whether all that the entry covers was run, and none of it failed.
+
+    A shard sees only a part. What it lists counts once `merge` finds it in every shard.
+    """
     settings = report.settings
     covered = [result for result in report.results if entry.covers(result.cell)]
     whole = (
         report.complete
-        and (settings.shard is None or len(entry.ops) == len(entry.dtypes) == 1)
         and set(entry.ops or OPS) <= set(settings.ops or OPS)
         and set(entry.dtypes or DTYPES) <= set(settings.dtypes or DTYPES)
         and f"{entry.clause}.".startswith(settings.clauses or "")
     )
-    return whole and bool(covered) and not any(result.failed for result in covered)
+    return whole and bool(covered or settings.shard) and not any(r.failed for r in covered)

@@ -124,7 +124,7 @@ class Report(msgspec.Struct, kw_only=True):
     results: list[Result]
     failures: list[Failure]
     stale: list[str] = []
-    """Expected failures that did not happen."""
+    """Expected failures that did not happen; in a shard, that did not happen there."""
 
     def blocking(self, *, strict: bool = False) -> list[Result]:
         """The unexpected failures and errors on a MUST, and if `strict` on a SHOULD."""
@@ -136,10 +136,12 @@ class Report(msgspec.Struct, kw_only=True):
 
     def exit_status(self, *, strict: bool = False) -> int:
         """1 if a MUST failed; 2 if the run was cut short or judged nothing; otherwise 0."""
-        if self.blocking(strict=strict) or self.stale:
+        # Whether a run has stale entries, or judged nothing, shows only when its shards are merged.
+        shard = self.settings.shard is not None
+        if self.blocking(strict=strict) or (self.stale and not shard):
             return 1
         judged = any(result.status == "pass" or result.failed for result in self.results)
-        return 0 if judged and self.complete else 2
+        return 0 if (judged or shard) and self.complete else 2
 
     @property
     def passed(self) -> bool:

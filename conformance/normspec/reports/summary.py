@@ -24,7 +24,8 @@ def summarise(report: Report) -> RenderableType:
     parts: list[RenderableType] = [*_heading(report), _overview(report)]
     for failure in sorted(report.failures, key=lambda f: _gravity(f, by_cell)):
         parts += [Text(), describe(failure, report)]
-    stale = (Text(f"Stale expected failure: {printable(entry)}", "red") for entry in report.stale)
+    entries = [] if report.settings.shard else report.stale
+    stale = (Text(f"Stale expected failure: {printable(entry)}", "red") for entry in entries)
     return Group(*parts, Text(), *stale, verdict(report))
 
 
@@ -85,6 +86,8 @@ def verdict(report: Report) -> Text:
     shoulds = {result.clause for result in report.blocking(strict=True)} - musts
     if musts:
         head = (f"{_clauses(len(musts), 'MUST')} failed", "bold red")
+    elif report.exit_status() == 1:
+        head = ("an expected failure is stale", "bold red")
     elif not report.complete:
         head = ("no verdict", "bold yellow")
     elif not counts["pass"] + counts["fail"] + counts["error"]:
@@ -131,6 +134,8 @@ def _present(report: Report) -> list[str]:
 def _overview(report: Report) -> Table:
     ops = _present(report)
     table = Table("", *ops, box=None, pad_edge=False)
+    for column in table.columns:
+        column.overflow = "fold"
     for area in AREAS:
         results = [result for result in report.results if result.area == area]
         if results and ops:
@@ -151,7 +156,8 @@ def _mark(results: list[Result]) -> Text:
     if failed:
         return Text("SHOULD unmet", "yellow")
     if "pass" in statuses:
-        return Text("pass where supported" if "unsupported" in statuses else "pass", "green")
+        partly = "unsupported" in statuses or any(result.declined for result in results)
+        return Text("pass where supported" if partly else "pass", "green")
     return Text("unsupported" if "unsupported" in statuses else "n/a", "dim")
 
 

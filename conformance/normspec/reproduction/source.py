@@ -8,6 +8,7 @@ from pathlib import Path
 
 from normspec_adapters import Adapter
 from normspec_adapters.backends import BUILTINS
+from normspec_adapters.operators import STRUCTURAL
 from normspec_adapters.targets import ENTRY_POINTS, is_path
 
 _OURS = "normspec_adapters"
@@ -16,21 +17,19 @@ _OURS = "normspec_adapters"
 _STAND_IN = """def Adapter(**fields):
     return make_dataclass("Adapter", fields)(**fields)"""
 
-_FIND = """owner = getattr(owner, "adapter", owner)
-functions = getattr(owner, "functions", [owner] if callable(owner) else None)
-if isinstance(functions, list | tuple):
-    functions = {{each.__name__: each for each in functions}}
-kernel = functions[{name!r}] if functions else getattr(owner, {name!r})"""
+_FIND = """is_adapter = lambda each: type(each).__name__ == "Adapter"
+owner = owner.adapter if is_adapter(getattr(owner, "adapter", None)) else owner
+owner = owner.functions if is_adapter(owner) else owner
+owner = {{each.__name__: each for each in owner}} if isinstance(owner, list | tuple) else owner
+kernel = owner[{name!r}] if isinstance(owner, dict) else getattr(owner, {name!r}, owner)"""
 
 
 def kernel_source(target: str, adapter: Adapter, name: str) -> str:
     """Statements that import the target, or for a built-in one spell out its adapter."""
     source = _owner(target, adapter, name)
     if adapter.jit:
-        static = ("axes", "channel_axis", "num_groups", "training")
-        source += (
-            f"\nkernel = jax.jit(lambda *a, f=kernel, **k: f(*a, **k), static_argnames={static})"
-        )
+        call = "lambda *arrays, f=kernel, **keywords: f(*arrays, **keywords)"
+        source += f"\nkernel = jax.jit({call}, static_argnames={STRUCTURAL})"
     return source
 
 
@@ -54,7 +53,7 @@ def _owner(target: str, adapter: Adapter, name: str) -> str:
         "import sys",
         "import types",
         "",
-        f"sys.path.append({str(folder)!r})",
+        f"sys.path.insert(0, {str(folder)!r})",
     ]
     if is_path(place):
         lines.append(

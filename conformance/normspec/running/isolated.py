@@ -1,24 +1,30 @@
 """The inside of a worker process, which the backend may crash, hang or flood."""
 
 import gc
+import multiprocessing
 import os
 import signal
 import time
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from functools import cache, partial
+from multiprocessing.connection import Connection
 from multiprocessing.context import BaseContext
 from typing import Any, NamedTuple
 
 import msgspec
 from threadpoolctl import ThreadpoolController
 
+from normspec.cases.call import Call
 from normspec.cases.case import Case
+from normspec.execution.invoke import no_result
 from normspec.execution.session import Session
 from normspec.judgement.outcome import Outcome
 from normspec.reports.report import Settings
 from normspec.running.processes import discard_output
 from normspec.running.worker import Worker
-from normspec_adapters import Adapter
+from normspec.text import printable
+from normspec_adapters import Adapter, SetupError
 
 
 class Target(NamedTuple):
@@ -57,7 +63,7 @@ class Beacon:
 
 
 class Poisoned(Exception):
-    """After an error, the process can no longer run what it ran before."""
+    """The process can no longer be trusted, as after an error that spoils every later call."""
 
 
 class WatchedSession(Session):
@@ -67,10 +73,14 @@ class WatchedSession(Session):
         super().__init__(adapter)
         self._beacon = beacon
         self._known_good: Callable[[], Outcome] | None = None
+        self.deadly: Mapping[Case, str] = {}
+        """Cases that took an earlier process down, and how."""
         self.doubtful = False
         """Whether there has been an error, and no good call to test the process with."""
 
     def guard(self, case: Case, action: Callable[[], Outcome]) -> Outcome:
+        if case in self.deadly:
+            return no_result(Call(case, {}), self.deadly[case])
         # Large cases and compilers get longer, so that a slow backend is not taken for a hung one.
         slow = 10 if self.compiles or (self._known_good is None and self.adapter.library.gpu) else 1
         self._beacon.announce(case, slow * (1 + min(case.size / 50_000, 100)))
@@ -80,46 +90,45 @@ class WatchedSession(Session):
             if not error and outcome.outputs and self._known_good is None:
                 self._known_good = action
             if error and self._known_good and not self._known_good().outputs:
-                raise Poisoned(f"{error.message}, after which every call failed")
+                raise Poisoned(f"left every later call failing, after it {error.message}")
             self.doubtful = self._known_good is None and (self.doubtful or bool(error))
         finally:
             self._beacon.rest()
         return outcome
 
 
-_beacon: Beacon
-_order: tuple[Target, Settings]
-
-
-def start(beacon: Beacon, target: Target, settings: Settings) -> None:
-    """Set up a new worker process."""
-    global _beacon, _order
-    _beacon, _order = beacon, (target, settings)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+def serve(pipe: Connection, beacon: Beacon, target: Target, settings: Settings) -> None:
+    """Answer calls of a `Worker`'s methods, each time saying if the process is in doubt."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The run decides what Ctrl-C means.
+    multiprocessing.set_start_method(None, force=True)  # The backend's own pools get the default.
     discard_output()
     gc.freeze()  # The collector would otherwise walk, and so copy, all that was imported.
+    try:
+        request = pipe.recv()  # First, so that a failure to load is the answer to something.
+        beacon.announce(Case("", "", ()), 10)
+        watched = partial(WatchedSession, beacon=beacon)
+        worker = Worker(target.name, settings, target.arrays, target.conventions, watched)
+        session = worker.session
+        assert isinstance(session, WatchedSession)
+        session.adapter.kernels  # noqa: B018  (imports the array library while the beacon is lit)
+        beacon.rest()
+        while True:
+            session.deadly, method, arguments = request
+            with _threads(arguments[0].clause if method == "tally" else ""):
+                pipe.send((getattr(worker, method)(*arguments), session.doubtful))
+            request = pipe.recv()
+    except (SetupError, Poisoned) as error:
+        pipe.send((error, False))
+    except BaseException as error:
+        pipe.send((Poisoned(printable(f"could not be judged: {error!r}")), False))
 
 
-def serve(method: str, *arguments: Any) -> tuple[Any, bool]:
-    """Call a method of this process's `Worker`, and say whether the process is in doubt."""
-    worker, session = _load()
-    # Workers have one thread each, but sizes are also tried on two, which kernels split work by.
-    threaded = method == "tally" and arguments[0].clause.startswith("size")
-    if threaded and os.environ.get("OMP_NUM_THREADS") == "1":
-        with _openmp().limit(limits=2):
-            return getattr(worker, method)(*arguments), session.doubtful
-    return getattr(worker, method)(*arguments), session.doubtful
-
-
-@cache
-def _load() -> tuple[Worker, WatchedSession]:
-    (name, arrays, conventions), settings = _order
-    _beacon.announce(Case("", "", ()), 10)
-    worker = Worker(name, settings, arrays, conventions, partial(WatchedSession, beacon=_beacon))
-    assert isinstance(worker.session, WatchedSession)
-    worker.session.adapter.kernels  # noqa: B018  (imports the array library while the beacon is lit)
-    _beacon.rest()
-    return worker, worker.session
+def _threads(clause: str) -> AbstractContextManager[Any]:
+    """Sizes are tried on two threads, not the usual one, since kernels split work by them."""
+    if clause.startswith("size") and os.environ.get("OMP_NUM_THREADS") == "1":
+        limit: AbstractContextManager[Any] = _openmp().limit(limits=2)
+        return limit
+    return nullcontext()
 
 
 @cache

@@ -1,16 +1,16 @@
 """A worker in another process, replaced whenever the backend takes it down."""
 
 import signal
+import time
 from collections.abc import Sequence
-from concurrent.futures import wait
 from contextlib import suppress
-from multiprocessing.context import BaseContext
+from dataclasses import dataclass, field
+from multiprocessing.connection import wait
 from threading import RLock
 from typing import Any
 
-import pebble
-
 from normspec.cases.case import Case
+from normspec.cases.geometry import plain
 from normspec.diagnosis.blame import Finding
 from normspec.diagnosis.explain import unexplained
 from normspec.judgement.outcome import Problem
@@ -20,64 +20,70 @@ from normspec.running.isolated import Beacon, Poisoned, Target
 from normspec.running.tally import Tally
 from normspec_adapters import SetupError
 
-pebble.CONSTS.sleep_unit = 0.02  # how soon a dead worker is noticed
-
 # A unit is given up after this many crashes in a row, or this many hangs in all.
-_CRASHES, _HANGS = 6, 4
+_CRASHES, _HANGS = 6, 3
+_RETRY_SECONDS = 10
+"""How long a unit may spend on starting again after crashes, in order to blame and shrink them."""
 
 
 class Crash(Exception):
     """The worker is gone, or useless."""
 
-    def __init__(self, message: str, case: Case | None) -> None:
+    def __init__(self, message: str, case: Case) -> None:
         super().__init__(message)
         self.case = case
+
+
+@dataclass
+class _Trouble:
+    """What the backend has done to its workers during one unit."""
+
+    unit: tuple[str, ...] = ()
+    deadly: dict[Case, str] = field(default_factory=dict)
+    """The cases that are known to crash, and how."""
+    seconds: float = 0
+    crashes: int = 0
+    hangs: int = 0
+    doubts: int = 0
+    last: Finding | None = None
 
 
 class Lane:
     """A stand-in for a `Worker`, with the same methods."""
 
-    def __init__(self, context: BaseContext, target: Target, settings: Settings, timeout: float):
+    def __init__(self, context: Any, target: Target, settings: Settings, timeout: float):
         self._context, self._target, self._settings = context, target, settings
-        self._timeout = self._full_timeout = timeout
-        self._beacon = Beacon(context)
-        self._pool: Any = None
+        self._timeout = timeout
+        self._process: Any = None
         self._closed, self._busy = False, RLock()
-        self._unit = ("", "")
-        self._crashes = self._hangs = self._doubts = 0
-        self._last: Finding
+        self._trouble = _Trouble()
 
     def describe(self) -> Backend:
-        backend: Backend = self._setup("describe")
+        backend: Backend = self._call("describe")
         return backend
 
     def on_gpu(self) -> bool:
-        return bool(self._setup("on_gpu"))
+        return bool(self._call("on_gpu"))
 
     def tally(self, cell: Cell, drawn: Sequence[Case]) -> Tally:
-        if (cell.op, cell.dtype) != self._unit:
-            if self._doubts:
-                self._discard()
-            self._unit = (cell.op, cell.dtype)
-            self._crashes = self._hangs = self._doubts = 0
-        if self._crashes >= _CRASHES or self._hangs >= _HANGS:
-            note = f"not run, after the backend repeatedly failed: {self._last.problem.message}"
-            return Tally(note=note, findings=[self._last._replace(clause=cell.clause)])
+        trouble = self._begin(cell.op, cell.dtype)
+        if trouble.last and (trouble.crashes >= _CRASHES or trouble.hangs >= _HANGS):
+            note = f"not run, after the backend repeatedly failed: {trouble.last.problem.message}"
+            return Tally(note=note, findings=[trouble.last._replace(clause=cell.clause)])
         try:
-            result: Tally = self._call("tally", cell, drawn)
+            result: Tally = self._despite_crashes("tally", cell, drawn)
         except Crash as crash:
-            if crash.case is None or not crash.case.op:
-                raise SetupError(f"{self._target.name} {crash} while it was loaded.") from None
-            self._crashes += 1
+            trouble.crashes += 1
             problem = Problem("y", str(crash), raised=True, fatal=True)
-            self._last = Finding(cell.clause, cell.clause, crash.case, problem)
-            return Tally(cases=1, findings=[self._last])
-        self._crashes = 0 if result.cases else self._crashes
+            trouble.last = Finding(cell.clause, cell.clause, crash.case, problem)
+            return Tally(cases=1, findings=[trouble.last])
+        trouble.crashes = 0 if result.cases else trouble.crashes
         return result
 
     def explain(self, findings: list[Finding]) -> list[Failure]:
+        self._begin(findings[0].case.op)
         try:
-            failures: list[Failure] = self._call("explain", findings)
+            failures: list[Failure] = self._despite_crashes("explain", findings)
         except Crash:
             return [unexplained(finding) for finding in findings]
         return failures
@@ -88,11 +94,29 @@ class Lane:
         with self._busy:
             self._discard()
 
-    def _setup(self, method: str) -> Any:
-        try:
-            return self._call(method)
-        except Crash as crash:
-            raise SetupError(f"{self._target.name} {crash} while it was loaded.") from None
+    def _begin(self, *unit: str) -> _Trouble:
+        """Units start afresh, so that their verdicts do not depend on which lane runs them."""
+        if unit != self._trouble.unit:
+            if self._trouble.doubts:
+                self._discard()
+            self._trouble = _Trouble(unit)
+        return self._trouble
+
+    def _despite_crashes(self, method: str, *arguments: Any) -> Any:
+        """Start the call again after each crash, with that case marked as an error."""
+        trouble = self._trouble
+        while True:
+            started = time.monotonic()
+            try:
+                return self._call(method, *arguments)
+            except Crash as crash:
+                trouble.seconds += time.monotonic() - started
+                case = crash.case
+                simplest = case == plain(Case(case.op, case.dtype, ()))
+                hopeless = simplest or case in trouble.deadly or trouble.hangs
+                if hopeless or trouble.seconds > _RETRY_SECONDS:
+                    raise
+                trouble.deadly[case] = str(crash)
 
     def _call(self, method: str, *arguments: Any) -> Any:
         with self._busy:
@@ -101,44 +125,56 @@ class Lane:
             return self._call_worker(method, *arguments)
 
     def _call_worker(self, method: str, *arguments: Any) -> Any:
-        if self._pool is None:
-            start = (self._beacon, self._target, self._settings)
-            self._pool = pebble.ProcessPool(1, 0, isolated.start, start, self._context)
-        future = self._pool.schedule(isolated.serve, (method, *arguments))
-        while not wait([future], 0.05).done:
-            if self._closed:
-                raise InterruptedError
-            if waited := self._beacon.overdue(self._timeout):
-                # The run has failed already, so later hangs need not be waited for so long.
-                self._timeout = self._full_timeout / 10
-                self._hangs += 1
-                raise self._crash(f"hung: it had not returned after {waited:.0f} s")
+        # A bare process rather than a pool: which case died, and how, must be known exactly.
+        if self._process is None:
+            self._beacon = Beacon(self._context)
+            self._pipe, theirs = self._context.Pipe()
+            order = (theirs, self._beacon, self._target, self._settings)
+            self._process = self._context.Process(target=isolated.serve, args=order)
+            self._process.start()
+            theirs.close()
+        trouble, process = self._trouble, self._process
         try:
-            result, doubtful = future.result()
-        except pebble.ProcessExpired as death:
-            raise self._crash(_how_it_died(death.exitcode)) from None
-        except (Poisoned, KeyboardInterrupt) as error:
-            raise self._crash(str(error) or "raised KeyboardInterrupt") from None
-        self._doubts += doubtful
-        if doubtful and self._doubts <= 2:
+            self._pipe.send((trouble.deadly, method, arguments))
+            while not wait([self._pipe, process.sentinel], 0.05):
+                if self._closed:
+                    raise InterruptedError
+                # After a hang the unit has failed already, so more need not be waited for so long.
+                if waited := self._beacon.overdue(self._timeout / (4 if trouble.hangs else 1)):
+                    trouble.hangs += 1
+                    raise self._crash(f"hung: no answer after {waited:.1f} s; see --timeout")
+            if not self._pipe.poll():
+                raise EOFError
+            result, doubtful = self._pipe.recv()
+        except (EOFError, ConnectionError):
+            process.join(1)
+            raise self._crash(_how_it_died(process.exitcode)) from None
+        if isinstance(result, SetupError):
+            raise result
+        if isinstance(result, Poisoned):
+            raise self._crash(str(result))
+        trouble.doubts += doubtful
+        if doubtful and trouble.doubts <= 2:
             self._discard()
         return result
 
-    def _crash(self, message: str) -> Crash:
-        crash = Crash(message, self._beacon.case)
+    def _crash(self, message: str) -> Exception:
+        case = self._beacon.case
         self._discard()
-        return crash
+        if case is None or not case.op:
+            return SetupError(f"{self._target.name} {message} while it was loaded.")
+        return Crash(message, case)
 
     def _discard(self) -> None:
-        pool, self._pool = self._pool, None
-        if pool is not None:
-            pool.stop()
-            pool.join()
-            self._beacon = Beacon(self._context)
+        process, self._process = self._process, None
+        if process is not None:
+            process.kill()
+            process.join()
+            self._pipe.close()
 
 
-def _how_it_died(status: int) -> str:
-    if status < 0:
+def _how_it_died(status: int | None) -> str:
+    if status is not None and status < 0:
         with suppress(ValueError):
             return f"crashed with {signal.Signals(-status).name}"
     return f"ended the process with status {status}"

@@ -50,7 +50,7 @@ def run_in_workers(
             for future in wait(working, return_when=FIRST_EXCEPTION).done:
                 future.result()
         except KeyboardInterrupt:
-            pass
+            run.interrupted = True
         finally:
             for lane in lanes:
                 lane.close()

@@ -46,6 +46,7 @@ class Run:
         self.drawn: dict[str, Sequence[Case]] = {}
         self._tallies: dict[Unit, dict[Cell, Tally]] = {unit: {} for unit in self.units}
         self._finished: set[Unit] = set()
+        self.interrupted = False
         self._failures: dict[str, list[Failure]] = {}
         self._lock, self._started = Lock(), time.monotonic()
 
@@ -83,7 +84,7 @@ class Run:
             suite_version=version("normspec"),
             backend=backend,
             settings=self.settings,
-            complete=len(self._finished) == len(self.units),
+            complete=not self.interrupted,
             seconds=round(time.monotonic() - self._started, 2),
             results=in_order([result for unit in self.units for result, _ in self._settled(unit)]),
             failures=distinct(failures),

@@ -13,7 +13,7 @@ from normspec.clauses.areas import CHECKS
 from normspec.clauses.spec import spec_version
 from normspec.diagnosis.blame import Finding
 from normspec.diagnosis.explain import explain
-from normspec.execution.invoke import raised
+from normspec.execution.invoke import no_result
 from normspec.execution.session import Session
 from normspec.judgement.judge import check_form, required_outputs
 from normspec.judgement.outcome import SUBJECTS, Outcome, Problem
@@ -60,7 +60,7 @@ class Recorded(Session):
         if "unsupported" in notes:
             raise Unsupported(notes["unsupported"])
         if "error" in notes:
-            return raised(call, f"raised: {notes['error']}")
+            return no_result(call, f"raised: {notes['error']}")
         outcome = Outcome(call)
         for name in required_outputs(call.case):
             if name in tensors:
@@ -126,6 +126,8 @@ def judge_outputs(vectors: Path, outputs: Path, name: str, declared: Mapping[str
         raise SetupError(
             f"{vectors} is of spec {manifest.spec_version}, and this is {spec_version()}."
         )
+    if len(manifest.cases) != manifest.total or manifest.settings.shard:
+        raise SetupError(f"The manifest in {vectors} no longer lists its {manifest.total} cases.")
     for vector in manifest.cases:
         case = vector.recipe
         known = vector.clause in CHECKS and case.op in CHECKS[vector.clause].ops

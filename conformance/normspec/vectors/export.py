@@ -61,6 +61,7 @@ def export(
         settings=settings,
         conventions=conventions.as_dict(),
         declined=dict(declined),
+        total=len(vectors),
         cases=vectors,
     )
     write_atomically(folder / NAME, msgspec.json.encode(manifest))

@@ -54,6 +54,7 @@ class Manifest(Stored, kw_only=True):
     conventions: dict[str, str]
     declined: dict[str, int]
     """For each ``clause operator dtype``, how many cases need a feature that was left out."""
+    total: int
     cases: list[Vector]
 
 

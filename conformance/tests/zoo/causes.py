@@ -10,7 +10,7 @@ _KERNELS = {
         cancels-for-one-example cancels-in-backward cancels-in-running-var""",
     "cancellation large-mean narrow-statistics overflow small-values": "cancels-in-half-moments",
     "large-mean one-value constant-group": "folded-in-half",
-    "large-mean inference": "inference-folded-in-half",
+    "large-mean inference narrow-statistics": "inference-folded-in-half",
     "narrow-statistics overflow small-values": """squares-in-float16 backward-squares-in-float16
         paired-squares-in-float16""",
     "overflow": """variance-overflows sum-overflows deviation-overflows weight-before-normalising
@@ -93,7 +93,8 @@ _KERNELS = {
     "width-multiple": """tail-skipped tail-skipped-in-mean odd-element-unwritten count-rounded-up
         block-padding-in-variance merge-assumes-full-blocks wide-row-loses-last-block
         tail-skipped-in-backward""",
-    "width-specific": "tuned-width-loses-block model-width-loses-block",
+    "width-specific": "tuned-width-loses-block",
+    "width-specific width-multiple": "model-width-loses-block",
     "width-threshold": """one-block-only merge-forgets-block-means count-wraps
         backward-sums-one-block""",
     "count-multiple": "channel-tail-loses-bias dweight-loses-last-rows odd-row-reuses-statistics",
