@@ -1,5 +1,8 @@
 """A quick cut of `score.py`: each kernel in one dtype, on the quick profile."""
 
+import ast
+
+import numpy as np
 import pytest
 
 from score import Score, one_dtype, print_matrix, run, score
@@ -58,6 +61,14 @@ def test_one_fault_is_reported_once_with_its_cause(name, text):
     blocking = {result.cell for result in report.blocking()}
     (failure,) = (each for each in report.failures if blocking.intersection(each.cells))
     assert failure.cause.text == text
+
+
+def test_the_wanted_values_are_shown_even_where_float64_overflows():
+    (failure,) = run(
+        HONEST["pairwise"], ops="layer_norm", dtypes="float64", clauses="accuracy.huge"
+    ).failures
+    wanted = ast.literal_eval(failure.want.removeprefix("y = "))
+    assert np.var(wanted, axis=-1) == pytest.approx(1)
 
 
 def test_an_unknown_fault_gets_no_guess():

@@ -34,7 +34,8 @@ def got_and_want(outcome: Outcome, problem: Problem, conventions: Conventions) -
     if name not in outcome.outputs or outcome.call.case.size > 2**20:
         return "", ""
     got = outcome.outputs[name]
-    want = expectations(outcome.call, [name], conventions)[name].want
+    call = outcome.judged_as[0] if outcome.judged_as else outcome.call
+    want = expectations(call, [name], conventions)[name].want
     shown = want if got.dtype == np.float64 else want.astype(np.float32)
     if got.size > _IN_FULL and problem.at:
         # The neighbourhood of the element at fault, which abridging would hide.
