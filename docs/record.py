@@ -22,6 +22,9 @@ sys.path.insert(0, str(Path(__file__).parent / "_ext"))
 import error_curve
 from recorded import CPU_TARGETS, DOCS, GPU_TARGETS, curve_path, report_path, report_paths
 
+# It compiles for seconds on each new kind of input.
+USUAL_OPTIONS = {"torch-compile": ["--dtype", "float32"]}
+
 
 def normspec(*arguments: str | Path) -> int:
     return subprocess.call([sys.executable, "-m", "normspec", *arguments])
@@ -31,7 +34,7 @@ def record(target: str, options: list[str]) -> bool:
     """Replace a target's files, unless its run could not be made or was cut short."""
     with TemporaryDirectory() as folder:
         draft = Path(folder, "report.json")
-        normspec("run", target, "--json", draft, *options)
+        normspec("run", target, "--json", draft, *(options or USUAL_OPTIONS.get(target, [])))
         if not draft.exists():
             return False
         (report,) = load_reports(draft)
