@@ -78,7 +78,7 @@ class _Tests:
     def clause(self, cell: Cell, request: pytest.FixtureRequest) -> None:
         __tracebackhide__ = True
         unit = Unit(cell.op, cell.dtype)
-        selected = self.selected(request.session, request.function)[unit]
+        selected = self.selected(request.session, request.node.function)[unit]
         report = self.report(request.config, unit, selected)
         result = next(result for result in report.results if result.cell == cell)
         if result.status == "pass":

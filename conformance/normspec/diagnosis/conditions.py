@@ -97,7 +97,8 @@ def _of_axes(case: Case) -> Iterator[tuple[str, str, Remove]]:
             yield "several-axes", "there are several axes", flattened
     elif case.channel_axis % rank != 1:
         yield "channel-axis", "the channel axis is not 1", with_default_axes
-    if rank != len(flattened(case).shape):
+    # Another shape would bring another mask, and so prove nothing.
+    if rank != len(flattened(case).shape) and case.mask not in ("lengths", "leading"):
         yield "rank", f"x has {rank} axes, unlike {len(flattened(case).shape)}", flattened
 
 

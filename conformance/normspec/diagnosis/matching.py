@@ -81,7 +81,8 @@ def wrong_formula(experiment: Experiment, case: Case) -> Diagnosis | None:
     telling = 0
     for probe in chain([case], probes(experiment, case)):
         outcome = experiment.outcome(probe)
-        if outcome and outcome.outputs:
+        renumbered = len(probe.shape) != len(case.shape) and fitting[0].kind == "wrong-axes"
+        if outcome and outcome.outputs and not renumbered:
             fitting = _predicting(experiment, outcome, eps, fitting.__contains__)
             problem = outcome.problem(found.subject)
             telling += problem is not None and problem.ratio is not None
