@@ -60,7 +60,9 @@ def cases():
     """Drawing, filling, calling and judging, against a Hypothesis test on the same shapes."""
     xps, eps, fills = make_strategies_namespace(np), 1e-5, 8
     session = Session(normspec.Adapter(name="", functions=[normspec_reference.layer_norm]))
-    draw_structures("layer_norm", 1, seed=0)  # Hypothesis starts up once, for both sides
+    # Imports and Hypothesis's start-up are paid once, and would fall on whichever side went first.
+    values(session, Case("layer_norm", "float32", (2, 2)))
+    draw_structures("layer_norm", 1, seed=0)
     start = time.perf_counter()
     shapes = [case.shape for case in draw_structures("layer_norm", 50, seed=99)]
     for shape in shapes:
