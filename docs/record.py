@@ -4,8 +4,10 @@ python docs/record.py [TARGET ...] [--gpu] [OPTIONS OF normspec run]
 python docs/record.py --check
 """
 
+import os
 import subprocess
 import sys
+import sysconfig
 from concurrent.futures import ProcessPoolExecutor
 from itertools import takewhile
 from multiprocessing import get_context
@@ -30,6 +32,12 @@ def normspec(*arguments: str | Path) -> int:
     return subprocess.call([sys.executable, "-m", "normspec", *arguments])
 
 
+def drop_local_paths(report: Path) -> None:
+    """A framework's error may quote the path of its own source, which is of no use to others."""
+    packages = msgspec.json.encode(sysconfig.get_path("purelib") + os.sep).strip(b'"')
+    report.write_bytes(report.read_bytes().replace(packages, b""))
+
+
 def record(target: str, options: list[str]) -> bool:
     """Replace a target's files, unless its run could not be made or was cut short."""
     with TemporaryDirectory() as folder:
@@ -37,6 +45,7 @@ def record(target: str, options: list[str]) -> bool:
         normspec("run", target, "--json", draft, *(options or USUAL_OPTIONS.get(target, [])))
         if not draft.exists():
             return False
+        drop_local_paths(draft)
         (report,) = load_reports(draft)
     if not report.complete:
         return False
