@@ -104,6 +104,8 @@ def rough_statistics(experiment: Experiment, case: Case) -> Diagnosis | None:
         return None
     if abs(near.mean() - 1) > 3 * near.std():  # the same in every group: a wrong divisor
         return None
+    if case.narrow and experiment.problem(probe.but(dtype="float32", wide_parameters=False)):
+        return None  # Not a matter of 16 bits, then.
     if case.narrow:
         text = "each group's statistics are only as precise as 16 bits"
         return Diagnosis(Cause("narrow-statistics", text), explains)

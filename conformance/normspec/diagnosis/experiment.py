@@ -61,7 +61,7 @@ class Experiment:
         return all(
             self.passes(each)
             for case in cases
-            for each in reseeded(case, 2 if case.size > 4096 else 4)
+            for each in reseeded(case, 2 if case.size > 2**15 else 4)
         )
 
     def mostly_fail(self, cases: Iterable[Case]) -> bool:
@@ -69,8 +69,8 @@ class Experiment:
         return all(any(map(self.problem, reseeded(case, 3))) for case in cases)
 
     def fails_anew(self, case: Case) -> bool:
-        """Whether other values fail too. If not, passing without a feature may be luck."""
-        return self.mostly_fail([case.but(seed=case.seed + 1)])
+        """Whether most other values fail too. If not, passing without a feature may be luck."""
+        return sum(bool(self.problem(each)) for each in reseeded(case, 5)[1:]) >= 3
 
 
 class Diagnosis(NamedTuple):

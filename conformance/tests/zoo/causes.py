@@ -16,7 +16,7 @@ _KERNELS = {
     "overflow": """variance-overflows sum-overflows deviation-overflows weight-before-normalising
         variance-in-float32-range backward-products-overflow""",
     "narrow-statistics overflow small-values constant-group": "rstd-overflows half-rstd",
-    "narrow-statistics overflow large-mean": "half-batch-statistics-in-running",
+    "narrow-statistics overflow large-mean mixed-dtype": "half-batch-statistics-in-running",
     "narrow-statistics large-mean": "half-mean half-mean-saved-for-backward",
     "narrow-statistics": "narrows-stored-statistics",
     "narrow-parameters": "narrows-parameters",
