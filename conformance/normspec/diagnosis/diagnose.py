@@ -15,8 +15,8 @@ _TESTS = (
     matching.wrong_formula,
     arithmetic.single_precision,
     arithmetic.rough_statistics,
-    arithmetic.large_mean,
     arithmetic.out_of_range,
+    arithmetic.large_mean,
 )
 _CONDITIONS = (conditions.only_when, sizes.by_size)
 _REPEATS = 4
@@ -44,7 +44,8 @@ def diagnose(experiment: Experiment, case: Case) -> Diagnosis | None:
     if procedures.REUSED in problem.message:
         text = "returns the same buffer from one call to the next"
         return _as_stated("reused-output", text, experiment)
-    if procedures.LEANS in problem.message:
+    # A long 16-bit sum makes y lean too, but not in short groups.
+    if procedures.LEANS in problem.message and experiment.problem(plain(case, 32, 64)):
         text = f"rounds {problem.output} towards zero, not to nearest"
         return _as_stated("truncation", text, experiment)
     if found := matching.undeclared_convention(experiment, case):
