@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from operator import methodcaller
 
 from normspec.cases.case import Case
+from normspec.cases.fill import fill
 from normspec.cases.geometry import (
     extent,
     flattened,
@@ -11,6 +12,7 @@ from normspec.cases.geometry import (
     resized,
     with_default_axes,
 )
+from normspec.cases.matrix import Matrix
 from normspec.diagnosis.experiment import Diagnosis, Experiment
 from normspec.diagnosis.features import setting
 from normspec.reports.report import Cause
@@ -40,7 +42,8 @@ def _conditions(case: Case) -> Iterator[tuple[str, str, Remove]]:
         yield "empty-batch", "the batch is empty", lambda c: resized(c, 0, c.shape[0] or 2)
     if case.size and (extent(case)[1] == 1 or case.mask == "one") and not case.inference:
         yield "one-value", "a group has one value", _more_values
-    yield "mask", "there is a mask", setting(mask="none")
+    if case.size and not _leaves_one_value(case):
+        yield "mask", "there is a mask", setting(mask="none")
     for name in ("weight", "bias", "running"):
         if getattr(case, name) == "none":
             what = "the running statistics are" if name == "running" else f"{name} is"
@@ -61,6 +64,13 @@ def _conditions(case: Case) -> Iterator[tuple[str, str, Remove]]:
         yield "batch-of-one", "the batch size is 1", lambda c: resized(c, 0, max(c.shape[0], 2))
     yield from _of_axes(case)
     yield "inference", "BatchNorm is in inference", setting(training=True)
+
+
+def _leaves_one_value(case: Case) -> bool:
+    """Whether the mask happens to leave a group of one value, which is hard with no mask too."""
+    if case.mask in ("none", "one"):
+        return False
+    return bool((Matrix(case).from_array(fill(case).arrays["mask"]).sum(1) == 1).any())
 
 
 def _more_values(case: Case) -> Case:

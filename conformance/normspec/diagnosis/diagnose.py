@@ -26,6 +26,9 @@ def unrepeatable(experiment: Experiment) -> Diagnosis | None:
     """The very case that failed passes when it is run again."""
 
     def explains(it: Experiment, case: Case) -> bool:
+        # Another shape first, which a kernel may take as the sign to refresh what it has cached.
+        other = plain(case) if plain(case).shape != case.shape else plain(case, 8, 6)
+        attempt(it.procedure, it.session, other)
         outcomes = (attempt(it.procedure, it.session, case) for _ in range(repeats(case)))
         return any(each and not each.problem(it.subject) for each in outcomes)
 
