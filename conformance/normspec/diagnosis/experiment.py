@@ -69,8 +69,14 @@ class Experiment:
         return all(any(map(self.problem, reseeded(case, 3))) for case in cases)
 
     def fails_anew(self, case: Case) -> bool:
-        """Whether most other values fail too. If not, passing without a feature may be luck."""
-        return sum(bool(self.problem(each)) for each in reseeded(case, 5)[1:]) >= 3
+        """Whether most other values fail too. If not, passing without a feature may be luck.
+
+        A tiny case can be right by coincidence, so the one that it was shrunk from counts too.
+        """
+        return any(
+            sum(bool(self.problem(each)) for each in reseeded(structure, 5)[1:]) >= 3
+            for structure in (case, self.finding.case)
+        )
 
 
 class Diagnosis(NamedTuple):

@@ -98,6 +98,7 @@ _KERNELS = {
     "width-threshold": """one-block-only merge-forgets-block-means count-wraps
         backward-sums-one-block""",
     "count-multiple": "channel-tail-loses-bias dweight-loses-last-rows odd-row-reuses-statistics",
+    "count-multiple width-multiple": "uneven-shards-weigh-equally",
     "count-specific": "third-channel-skipped",
     "count-threshold": """rows-past-grid-unwritten channels-past-grid-unwritten row-index-wraps
         dx-past-grid-unwritten instance-index-wraps many-examples-raise""",
