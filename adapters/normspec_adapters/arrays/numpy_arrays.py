@@ -9,6 +9,12 @@ from normspec_adapters.arrays.library import Library, Shape
 from normspec_adapters.errors import choose
 
 
+def strided_view(flat: NDArray[Any], shape: Shape, strides: Shape, offset: int) -> NDArray[Any]:
+    """View a 1-D array with these strides and offset, counted in elements."""
+    size = flat.itemsize
+    return np.ndarray(shape, flat.dtype, flat, offset * size, [s * size for s in strides])
+
+
 class Arrays(Library):
     name = "numpy"
     version = np.__version__
@@ -26,5 +32,4 @@ class Arrays(Library):
         return isinstance(array, np.ndarray)
 
     def strided(self, flat: Any, shape: Shape, strides: Shape, offset: int) -> Any:
-        size = flat.itemsize
-        return np.ndarray(shape, flat.dtype, flat, offset * size, [s * size for s in strides])
+        return strided_view(flat, shape, strides, offset)

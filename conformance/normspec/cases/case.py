@@ -102,3 +102,9 @@ class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def but(self, **changes: object) -> Self:
         """This case with some fields changed."""
         return msgspec.structs.replace(self, **changes)
+
+
+USUAL = Case("", "", ())
+"""Holds each field's default."""
+NEUTRAL = {"weight": "neutral", "bias": "neutral"}
+"""Fields for parameters that change nothing."""

@@ -77,6 +77,11 @@ def plain(case: Case, count: int = 4, width: int = 16) -> Case:
     return forms(case, count, width)[0]
 
 
+def plainest(op: str, dtype: str) -> Case:
+    """The simplest case of an operator and dtype."""
+    return plain(Case(op, dtype, ()))
+
+
 def flattened(case: Case) -> Case:
     """The same groups, examples and channels, on the operator's usual axes."""
     if case.over_axes:

@@ -21,3 +21,8 @@ class Matrix:
         sorted_view = matrix.reshape([self.groups.shape[axis] for axis in self._order])
         back = [self._order.index(axis) for axis in range(len(self._order))]
         return sorted_view.transpose(back).reshape(self._array_shape)
+
+
+def leaves_one_value(case: Case, mask: Array) -> bool:
+    """Whether the mask leaves some group with exactly one real value."""
+    return bool((Matrix(case).from_array(mask).sum(1) == 1).any())

@@ -6,7 +6,7 @@ from itertools import cycle
 from typing import Any, TypeVar
 
 from normspec.cases.case import Case
-from normspec.cases.geometry import forms, plain, with_default_axes
+from normspec.cases.geometry import forms, plain, plainest, with_default_axes
 from normspec.reports.report import Profile
 
 T = TypeVar("T")
@@ -44,7 +44,7 @@ class Scope:
     @property
     def plain(self) -> Case:
         """The simplest case."""
-        return plain(Case(self.op, self.dtype, ()))
+        return plainest(self.op, self.dtype)
 
     def shaped(self, *shape: int, **changes: Any) -> Case:
         """A plain case of this shape. GroupNorm gets a usual number of groups."""

@@ -5,7 +5,7 @@ from math import log2
 import numpy as np
 
 from normspec.cases.call import Array
-from normspec.cases.case import Case
+from normspec.cases.case import NEUTRAL, Case
 from normspec.cases.geometry import extent, plain
 from normspec.cases.matrix import Matrix
 from normspec.diagnosis.experiment import Diagnosis, Experiment, reseeded
@@ -13,7 +13,6 @@ from normspec.judgement.compare import compare, expectations
 from normspec.judgement.outcome import SUBJECTS
 from normspec.reports.report import Cause
 
-_NEUTRAL = {"weight": "neutral", "bias": "neutral"}
 _LEANING = ("offset", "constant", "flicker")
 
 
@@ -93,7 +92,7 @@ def rough_statistics(experiment: Experiment, case: Case) -> Diagnosis | None:
         return fit is not None and slight and bool(np.abs(fit - 1).max() < 2**-5)
 
     probe = plain(case, 48, 16 if case.narrow else 4).but(
-        data="normal", scale=4.0, eps=1e-5, mask="none", running="random", **_NEUTRAL
+        data="normal", scale=4.0, eps=1e-5, mask="none", running="random", **NEUTRAL
     )
     cases = (case, probe, probe.but(scale=32.0))
     if not all(explains(experiment, each) and experiment.problem(each) for each in cases):
@@ -115,7 +114,7 @@ def rough_statistics(experiment: Experiment, case: Case) -> Diagnosis | None:
 
 def _fit(experiment: Experiment, case: Case, *, shifts: bool = False) -> Array | None:
     """The factor by which each group's y differs from h, if that is all that is wrong."""
-    outcome = experiment.by_value().outcome(case.but(**_NEUTRAL))
+    outcome = experiment.by_value().outcome(case.but(**NEUTRAL))
     if not outcome or "y" not in outcome.outputs or not case.size:
         return None
     call, matrix = outcome.call, Matrix(outcome.call.case)
@@ -141,7 +140,7 @@ def _variance_cancels(experiment: Experiment, case: Case) -> bool:
     hard = (
         case if case.data != "constant" else case.but(data="offset", offset=case.scale, scale=1.0)
     )
-    failing = [c for c in reseeded(hard.but(**_NEUTRAL), 4) if by_value.problem(c)]
+    failing = [c for c in reseeded(hard.but(**NEUTRAL), 4) if by_value.problem(c)]
     if experiment.subject == "running":
         outcomes = filter(None, map(by_value.outcome, failing))
         wrong = {p.output for each in outcomes for p in each.problems if p.subject == "running"}

@@ -12,7 +12,7 @@ from normspec.cases.geometry import (
     resized,
     with_default_axes,
 )
-from normspec.cases.matrix import Matrix
+from normspec.cases.matrix import leaves_one_value
 from normspec.diagnosis.experiment import Diagnosis, Experiment
 from normspec.diagnosis.features import setting
 from normspec.reports.report import Cause
@@ -42,7 +42,7 @@ def _conditions(case: Case) -> Iterator[tuple[str, str, Remove]]:
         yield "empty-batch", "the batch is empty", lambda c: resized(c, 0, c.shape[0] or 2)
     if case.size and (extent(case)[1] == 1 or case.mask == "one") and not case.inference:
         yield "one-value", "a group has one value", _more_values
-    if case.size and not _leaves_one_value(case):
+    if case.size and not _one_value_by_chance(case):
         yield "mask", "there is a mask", setting(mask="none")
     for name in ("weight", "bias", "running"):
         if getattr(case, name) == "none":
@@ -66,11 +66,11 @@ def _conditions(case: Case) -> Iterator[tuple[str, str, Remove]]:
     yield "inference", "BatchNorm is in inference", setting(training=True)
 
 
-def _leaves_one_value(case: Case) -> bool:
+def _one_value_by_chance(case: Case) -> bool:
     """Whether the mask happens to leave a group of one value, which is hard with no mask too."""
     if case.mask in ("none", "one"):
         return False
-    return bool((Matrix(case).from_array(fill(case).arrays["mask"]).sum(1) == 1).any())
+    return leaves_one_value(case, fill(case).arrays["mask"])
 
 
 def _more_values(case: Case) -> Case:

@@ -1,7 +1,7 @@
 """Testing explanations against a backend until one fits. If none does, there is no diagnosis."""
 
 from normspec.cases.case import Case
-from normspec.cases.geometry import plain
+from normspec.cases.geometry import plain, plainest
 from normspec.clauses import procedures
 from normspec.diagnosis import arithmetic, conditions, matching, sizes
 from normspec.diagnosis.blame import attempt
@@ -70,7 +70,7 @@ def _never_answers(experiment: Experiment, case: Case) -> Diagnosis | None:
     """Not even the plainest call gives the output, as when it expects other arguments."""
 
     def unanswered(it: Experiment, case: Case) -> bool:
-        outcome = it.by_value().outcome(plain(Case(case.op, case.dtype, (), dy=case.dy)))
+        outcome = it.by_value().outcome(plainest(case.op, case.dtype).but(dy=case.dy))
         given = {SUBJECTS[name] for name in outcome.outputs} if outcome else set()
         return bool(outcome and outcome.problems) and it.subject in set(SUBJECTS.values()) - given
 

@@ -3,11 +3,10 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from normspec.cases.case import Case
+from normspec.cases.case import USUAL, Case
 from normspec.cases.geometry import extent, flattened, forms, plain
 from normspec.judgement.outcome import Subject
 
-_USUAL = Case("", "", ())
 _ORDINARY = ("normal", "landmarks", "peaks", "ramp", "zeros", "non-finite")
 
 
@@ -32,15 +31,15 @@ class Feature(NamedTuple):
 
 
 def _ordinary_data(case: Case) -> Case:
-    if case.data in _ORDINARY and case.scale <= _USUAL.scale:
+    if case.data in _ORDINARY and case.scale <= USUAL.scale:
         return case
-    return case.but(data="landmarks", scale=_USUAL.scale, offset=0.0)
+    return case.but(data="landmarks", scale=USUAL.scale, offset=0.0)
 
 
 def ordinary_eps(case: Case) -> Case:
     data = "normal" if case.data == "zeros" else case.data
     running = "random" if case.running == "wild" else case.running
-    return case.but(eps=_USUAL.eps, scale=_USUAL.scale, data=data, running=running)
+    return case.but(eps=USUAL.eps, scale=USUAL.scale, data=data, running=running)
 
 
 def _scaled_down(case: Case) -> Case:

@@ -7,7 +7,7 @@ from itertools import chain, combinations
 import numpy as np
 
 from normspec.cases.case import Case
-from normspec.cases.geometry import extent, forms, is_valid, plain, resized
+from normspec.cases.geometry import extent, forms, is_valid, plainest, resized
 from normspec.cases.matrix import Matrix
 from normspec.diagnosis.blame import attempt
 from normspec.diagnosis.experiment import Diagnosis, Experiment
@@ -49,7 +49,7 @@ def undeclared_convention(experiment: Experiment, case: Case) -> Diagnosis | Non
         name: value for name, value in _MEANING if name in relevant and value != declared[name]
     }
     # A convention holds on every input, so the plain case must agree with it too.
-    usual = plain(Case(case.op, case.dtype, (), dy=case.dy, wide_parameters=case.wide_parameters))
+    usual = plainest(case.op, case.dtype).but(dy=case.dy, wide_parameters=case.wide_parameters)
     for names in chain.from_iterable(combinations(other, n) for n in (1, 2, 3)):
         changes = {name: other[name] for name in names}
         mends = partial(_mended_by, changes)

@@ -7,10 +7,9 @@ from collections.abc import Callable, Iterator
 
 import msgspec
 
-from normspec.cases.case import Case
+from normspec.cases.case import USUAL, Case
 from normspec.cases.geometry import extent, forms, is_valid, lined, resized
 
-_USUAL = Case("", "", ())
 _SIMPLEST = {
     field.name: field.default
     for field in msgspec.structs.fields(Case)
@@ -58,7 +57,7 @@ def shrink(case: Case, fails: Callable[[Case], bool], *, shapes: int) -> Case:
         absent = getattr(case, name) == "none" or (name == "eps" and case.eps == 0)
         if not absent and name not in _unused(case):
             accept(case.but(**{name: value}))
-    accept(case.but(**{name: getattr(_USUAL, name) for name in _unused(case)}))
+    accept(case.but(**{name: getattr(USUAL, name) for name in _unused(case)}))
     return case
 
 

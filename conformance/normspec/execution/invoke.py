@@ -14,6 +14,7 @@ from normspec.judgement.outcome import SUBJECTS, Outcome, Problem, Subject
 from normspec.text import printable
 from normspec_adapters import Adapter, Conventions, NotApplicable, Unsupported
 from normspec_adapters.arrays import Library
+from normspec_adapters.arrays.numpy_arrays import strided_view
 from normspec_adapters.kernels import Kernel
 from normspec_adapters.layouts import Layout, place
 from normspec_adapters.operators import RUNNING, SIGNATURES
@@ -52,9 +53,7 @@ class Argument:
 
     def _view(self, flat: Array) -> Array:
         assert self._inside
-        shape, strides, offset = self._inside
-        step = flat.itemsize
-        return np.ndarray(shape, flat.dtype, flat, offset * step, [s * step for s in strides])
+        return strided_view(flat, *self._inside)
 
 
 def kernel_for(adapter: Adapter, case: Case) -> Kernel:

@@ -10,8 +10,8 @@ import numpy as np
 from normspec.cases.call import Call
 from normspec.cases.case import Case
 from normspec.cases.fill import fill
-from normspec.cases.geometry import extent, permuted, plain
-from normspec.cases.matrix import Matrix
+from normspec.cases.geometry import extent, permuted, plainest
+from normspec.cases.matrix import leaves_one_value
 from normspec.execution.invoke import invoke, kernel_for
 from normspec.judgement.outcome import Outcome
 from normspec_adapters import Adapter, Conventions, NotApplicable, Unsupported
@@ -109,7 +109,7 @@ class Session:
     def _find_habit(self, case: Case) -> Habit:
         """Some backends take only channels last, or only float32 parameters. Most cases would be
         wasted on them, so those that are not about that are put in the form that they accept."""
-        usual = plain(Case(case.op, case.dtype, (), dy="none" if case.dy == "none" else "random"))
+        usual = plainest(case.op, case.dtype).but(dy="none" if case.dy == "none" else "random")
         usual = usual.but(mask="none" if case.mask == "none" else "lengths")
         for habit in _HABITS:
             with suppress(Unsupported, NotApplicable):
@@ -124,4 +124,4 @@ class Session:
             return False
         if "mask" not in call.arrays:
             return extent(case)[1] == 1
-        return bool((Matrix(case).from_array(call.arrays["mask"]).sum(1) == 1).any())
+        return leaves_one_value(case, call.arrays["mask"])

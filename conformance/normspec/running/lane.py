@@ -10,7 +10,7 @@ from threading import RLock
 from typing import Any
 
 from normspec.cases.case import Case
-from normspec.cases.geometry import plain
+from normspec.cases.geometry import plainest
 from normspec.diagnosis.blame import Finding
 from normspec.diagnosis.explain import unexplained
 from normspec.judgement.outcome import Problem
@@ -112,7 +112,7 @@ class Lane:
             except Crash as crash:
                 trouble.seconds += time.monotonic() - started
                 case = crash.case
-                simplest = case == plain(Case(case.op, case.dtype, ()))
+                simplest = case == plainest(case.op, case.dtype)
                 hopeless = simplest or case in trouble.deadly or trouble.hangs
                 if hopeless or trouble.seconds > _RETRY_SECONDS:
                     raise

@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from normspec.cases.case import Case
+from normspec.cases.case import NEUTRAL, Case
 from normspec.cases.geometry import forms, plain
 from normspec.clauses import procedures
 from normspec.clauses.check import BATCH, check
 from normspec.clauses.scope import Scope
-
-_NEUTRAL = {"weight": "neutral", "bias": "neutral"}
 
 
 def hard_offset(scope: Scope) -> dict[str, Any]:
@@ -22,8 +20,8 @@ def _offsets(scope: Scope) -> list[dict[str, Any]]:
     flicker = scope.by_dtype(1024.0, 128.0, 4096.0, 1e9)
     return [
         *({"data": "offset", "offset": offset, "scale": 1.0} for offset in offsets),
-        hard_offset(scope) | _NEUTRAL,
-        {"data": "flicker", "offset": flicker, "scale": 200.0} | _NEUTRAL,
+        hard_offset(scope) | NEUTRAL,
+        {"data": "flicker", "offset": flicker, "scale": 200.0} | NEUTRAL,
     ]
 
 
@@ -40,8 +38,8 @@ def _ranges(scope: Scope) -> list[dict[str, Any]]:
 @check("accuracy.bound")
 def bound(scope: Scope) -> Iterator[Case]:
     # The bound is at its tightest for two values, with no weight or bias to round.
-    yield plain(scope.plain, 256, 2).but(**_NEUTRAL)
-    yield from scope.cross(_NEUTRAL, {"data": "spiky"}, {"data": "mixed"}, {}, training=True)
+    yield plain(scope.plain, 256, 2).but(**NEUTRAL)
+    yield from scope.cross(NEUTRAL, {"data": "spiky"}, {"data": "mixed"}, {}, training=True)
 
 
 @check("accuracy.offset")
@@ -69,7 +67,7 @@ def value_range(scope: Scope) -> Iterator[Case]:
 @check("accuracy.long-sums", claims=("size",))
 def long_sums(scope: Scope) -> Iterator[Case]:
     # With a mean of a few deviations, a narrow sum stops growing long before the group ends.
-    leaning = scope.plain.but(data="offset", offset=3.0, **_NEUTRAL)
+    leaning = scope.plain.but(data="offset", offset=3.0, **NEUTRAL)
     for width in scope.upto([4100], [300], [1024, 20000], [70000]):
         yield from forms(leaning, 2, width)[: scope.reach + 1]
 
@@ -84,9 +82,9 @@ def rounding(scope: Scope) -> Iterator[Case]:
     if scope.plain.narrow:
         yield plain(scope.plain, 256, 2).but(weight="wild", bias="wild")
         for case in scope.modes(scope.upto([scope.plain], [plain(scope.plain, 32, 64)])):
-            yield case.but(**_NEUTRAL)
+            yield case.but(**NEUTRAL)
             yield case.but(weight="wild", bias="random")
-        yield from scope.on_every_path(**_NEUTRAL)
+        yield from scope.on_every_path(**NEUTRAL)
         yield from scope.modes(scope.upto([], [plain(scope.plain, 32, 64).but(dy="random")]))
         for width in scope.upto([], [], [67, 1030]):
             yield from (plain(scope.plain, 32, width).but(dy=dy) for dy in ("none", "random"))
@@ -94,7 +92,7 @@ def rounding(scope: Scope) -> Iterator[Case]:
 
 @check("accuracy.inference", ops=BATCH, needs=("running",))
 def inference(scope: Scope) -> Iterator[Case]:
-    hard = [_NEUTRAL, *_offsets(scope)[:-1], *_ranges(scope)]
+    hard = [NEUTRAL, *_offsets(scope)[:-1], *_ranges(scope)]
     yield from scope.cross(*hard, training=False)
     if scope.plain.narrow:
         wide = scope.plain.but(training=False, wide_parameters=True)
