@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 import msgspec
 
 from normspec.files import write_atomically
-from normspec.reports.storage import load_reports, save_reports
+from normspec.results.storage import load_reports, save_reports
 
 sys.path.insert(0, str(Path(__file__).parent / "_ext"))
 

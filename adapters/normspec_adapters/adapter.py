@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from normspec_adapters.conventions import Conventions
 from normspec_adapters.errors import SetupError, choose
 from normspec_adapters.kernels import Kernel, differentiate, read_kernel
+from normspec_adapters.limits import Limits
 from normspec_adapters.operators import DTYPES, OPS, SIGNATURES
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ class Adapter:
         False if there is no weight or bias. The functions then always get None.
     running
         False if BatchNorm has no running statistics. It then always gets None.
+    limits
+        The ranks, axes, parameters and widths that it takes, if not all.
     compiles
         Whether each new shape is costly, so that few should be tried. By default, only for JAX.
     jit
@@ -57,6 +60,7 @@ class Adapter:
     conventions: Mapping[str, str] = field(default_factory=dict)
     parameters: bool = True
     running: bool = True
+    limits: Limits = field(default_factory=Limits)
     compiles: bool | None = None
     jit: bool = False
     defaults: Mapping[str, Function] = field(default_factory=dict)
@@ -67,6 +71,8 @@ class Adapter:
         functions: Any = [self.functions] if callable(self.functions) else self.functions
         if not isinstance(functions, Iterable):
             raise SetupError(f"functions must be a list or a dict of functions, not {functions!r}.")
+        if not isinstance(self.limits, Limits):
+            raise SetupError(f"limits must be such as Limits(ranks=[4]), not {self.limits!r}.")
         tidied = {
             "functions": functions if isinstance(functions, Mapping) else list(functions),
             "arrays": getattr(self.arrays, "__name__", self.arrays),

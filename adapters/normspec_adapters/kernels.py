@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from normspec_adapters.errors import SetupError
-from normspec_adapters.operators import FEATURES, SIGNATURES
+from normspec_adapters.operators import FEATURES, OPERATORS, SIGNATURES
 
 if TYPE_CHECKING:
     from normspec_adapters.arrays import Library
@@ -39,9 +39,9 @@ def read_kernel(name: str, function: Callable[..., Any]) -> Kernel:
 
 def differentiate(op: str, forward: Kernel, library: "Library") -> Kernel:
     """Make the backward of `op` from its forward, by the library's own autodiff."""
-    has_bias = "bias" in SIGNATURES[op].arrays
+    has_bias = OPERATORS[op].takes("bias")
     # Any momentum will do: y does not depend on it.
-    fixed = {"momentum": 0.5} if op == "batch_norm" else {}
+    fixed = {"momentum": 0.5} if OPERATORS[op].takes("momentum") else {}
 
     def backward(dy: Any, x: Any, weight: Any, *running: Any, **keywords: Any) -> Any:
         def y(x: Any, weight: Any = None, bias: Any = None) -> Any:

@@ -61,4 +61,4 @@ def place(shape: tuple[int, ...], layout: Layout) -> Placement:
         for axis in range(rank)
     )
     start = {"offset": 1, "reversed": max(shape[-1] - 1, 0)}.get(layout, 0)
-    return Placement(strides, _MARGIN + start, prod(extents) + 2 * _MARGIN)
+    return Placement(strides, _MARGIN + start, max(prod(extents), start) + 2 * _MARGIN)

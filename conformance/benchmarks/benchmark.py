@@ -18,11 +18,11 @@ from hypothesis.extra.array_api import make_strategies_namespace
 
 import normspec
 import normspec_reference
+from normspec.backend.session import Session
 from normspec.cases.case import Case
 from normspec.cases.fill import fill
 from normspec.cases.strategies import draw_structures
-from normspec.clauses.procedures import values
-from normspec.execution.session import Session
+from normspec.checks.procedures import values
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]

@@ -12,8 +12,8 @@ import torch
 
 from normspec.cases.case import Case
 from normspec.cases.fill import fill
-from normspec.judgement.judge import judge
-from normspec.judgement.outcome import Outcome
+from normspec.oracle.judge import judge
+from normspec.oracle.outcome import Outcome
 from normspec_adapters import Conventions
 
 call = fill(Case("layer_norm", "float32", (4096, 4096)))

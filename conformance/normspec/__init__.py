@@ -4,15 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from normspec import strategies as strategies
     from normspec.api import check, replay
-    from normspec.identification import identify
+    from normspec.layers import identify
     from normspec.pytest_suite import suite
-    from normspec.reports.report import Report
-    from normspec.reports.storage import load_reports, save_reports
-    from normspec_adapters import Adapter, SetupError, Unsupported
+    from normspec.results.report import Report
+    from normspec.results.storage import load_reports, save_reports
+    from normspec_adapters import Adapter, Limits, SetupError, Unsupported
 
 __all__ = [
     "Adapter",
+    "Limits",
     "Report",
     "SetupError",
     "Unsupported",
@@ -27,15 +29,17 @@ __all__ = [
 # Imported on first use, so that the command line does not wait for NumPy.
 _HOMES = {
     "normspec.api": ("check", "replay"),
-    "normspec.identification": ("identify",),
+    "normspec.layers": ("identify",),
     "normspec.pytest_suite": ("suite",),
-    "normspec.reports.report": ("Report",),
-    "normspec.reports.storage": ("load_reports", "save_reports"),
-    "normspec_adapters": ("Adapter", "SetupError", "Unsupported"),
+    "normspec.results.report": ("Report",),
+    "normspec.results.storage": ("load_reports", "save_reports"),
+    "normspec_adapters": ("Adapter", "Limits", "SetupError", "Unsupported"),
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "strategies":
+        return import_module("normspec.strategies")
     for module, names in _HOMES.items():
         if name in names:
             return getattr(import_module(module), name)

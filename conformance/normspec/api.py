@@ -4,13 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from normspec.execution.session import Session
-from normspec.reports.expected import load_expected
-from normspec.reports.report import Report
-from normspec.reproduction.rerun import Replay, read_case, rerun
-from normspec.running.plan import make_settings
-from normspec.running.run import run_here
-from normspec.running.worker import Worker
+from normspec.backend.session import Session
+from normspec.results.expected import load_expected
+from normspec.results.report import Report
+from normspec.runner.plan import make_settings
+from normspec.runner.remembered import Remembered
+from normspec.runner.rerun import Replay, read_case, rerun
+from normspec.runner.run import run_here
+from normspec.runner.worker import Worker
 from normspec_adapters.targets import load_target
 
 
@@ -25,6 +26,7 @@ def check(
     shapes: Iterable[Sequence[int]] = (),
     profile: str = "standard",
     seed: int = 0,
+    budget: str | float = 0,
     expect: str | Path | None = None,
 ) -> Report:
     """Judge a backend against the spec, in this process.
@@ -46,6 +48,9 @@ def check(
         ``"quick"``, ``"standard"`` or ``"thorough"``.
     seed
         The same seed gives the same cases.
+    budget
+        Go on searching for this long: seconds, or such as ``"10m"``. Failures are then kept in
+        ``.normspec/``, and tried first the next time.
     expect
         A TOML file of expected failures.
 
@@ -60,10 +65,20 @@ def check(
         If the run cannot be made.
     """
     settings = make_settings(
-        profile=profile, seed=seed, ops=ops, dtypes=dtypes, clauses=clauses, shapes=shapes
+        profile=profile,
+        seed=seed,
+        ops=ops,
+        dtypes=dtypes,
+        clauses=clauses,
+        shapes=shapes,
+        budget=budget,
     )
     expected = load_expected(expect)
-    return expected.apply(run_here(Worker(target, settings, arrays, conventions)))
+    worker = Worker(target, settings, arrays, conventions)
+    remembered = Remembered(worker.session.adapter.name, settings)
+    report = run_here(worker, remembered)
+    remembered.update(report)
+    return expected.apply(report)
 
 
 def replay(

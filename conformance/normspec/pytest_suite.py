@@ -8,12 +8,13 @@ from typing import Any
 import msgspec
 import pytest
 
-from normspec.reports.expected import Entry, ExpectedFailures, load_expected
-from normspec.reports.report import Cell, Report
-from normspec.reports.summary import describe, plain_text
-from normspec.running.plan import Unit, cells, make_settings, units
-from normspec.running.run import run_here
-from normspec.running.worker import Worker
+from normspec.results.expected import Entry, ExpectedFailures, load_expected
+from normspec.results.records import Cell
+from normspec.results.report import Report
+from normspec.results.summary import describe, plain_text
+from normspec.runner.plan import Unit, cells, make_settings, units
+from normspec.runner.run import run_here
+from normspec.runner.worker import Worker
 from normspec.text import printable
 
 _JUDGED = "something-is-judged"
@@ -81,6 +82,10 @@ class _Tests:
         selected = self.selected(request.session, request.node.function)[unit]
         report = self.report(request.config, unit, selected)
         result = next(result for result in report.results if result.cell == cell)
+        # What these cases showed of clauses that -k left out has no test of its own to fail.
+        strays = [each for each in report.blocking() if each.clause not in selected]
+        if strays and cell.clause == selected[0] and result not in report.blocking():
+            result, cell = strays[0], strays[0].cell
         if result.status == "pass":
             return
         if not result.failed:

@@ -3,10 +3,11 @@
 import typer
 from typer.testing import CliRunner
 
-from normspec.clauses.spec import clauses, spec_version
 from normspec.cli import publishing
-from normspec.reports.report import Backend, Report, Result, Settings
-from normspec.reports.storage import save_reports
+from normspec.results.records import Backend, Result, Settings
+from normspec.results.report import Report
+from normspec.results.storage import save_reports
+from normspec.spec import clauses, spec_version
 
 
 def result(status="pass", clause="eps.value", op="layer_norm", dtype="float32", **fields):

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from itertools import product
 
 import normspec
-from normspec.clauses.spec import clauses
+from normspec.spec import clauses
 from zoo import FAULTY, HONEST
 from zoo.causes import TRUE_CAUSES
 

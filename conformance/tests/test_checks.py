@@ -4,19 +4,19 @@ import pytest
 
 import normspec
 import normspec_reference
+from normspec.backend.session import Session
 from normspec.cases.case import Case
 from normspec.cases.geometry import extent, is_valid
 from normspec.cases.strategies import draw_structures
-from normspec.clauses import tiled
-from normspec.clauses.areas import CHECKS
-from normspec.clauses.areas.size import past
-from normspec.clauses.scope import Scope
-from normspec.clauses.spec import clauses
-from normspec.execution.session import Session
-from normspec.reports.report import Cell
-from normspec.running.plan import make_settings
-from normspec.running.run import drawn_structures
-from normspec.running.tally import cases_of
+from normspec.checks import giant
+from normspec.checks.catalogue import CHECKS
+from normspec.checks.areas.size import past
+from normspec.checks.scope import Scope
+from normspec.results.records import Cell
+from normspec.runner.plan import make_settings
+from normspec.runner.run import drawn_structures
+from normspec.runner.tally import cases_of
+from normspec.spec import clauses
 from normspec_adapters import NotApplicable
 from normspec_adapters.operators import DTYPES, OPS
 from normspec_adapters.targets import load_target
@@ -92,7 +92,7 @@ def test_a_backend_with_channels_last_only_is_judged_in_that_form():
     }
 
 
-def giant(op, elements):
+def large(op, elements):
     return past(Scope(op, "float16", "thorough", 3, (), FEATURES, (), 0), elements)
 
 
@@ -106,7 +106,7 @@ def test_the_thorough_profile_goes_past_32_bit_indices(op):
 @pytest.mark.parametrize("target", ["numpy", "reference-torch"])
 @pytest.mark.parametrize("op", OPS)
 def test_a_tiled_case_passes_a_correct_backend(target, op):
-    outcome = tiled.tiled(Session(load_target(target)), giant(op, 2**18))
+    outcome = giant.tiled(Session(load_target(target)), large(op, 2**18))
     assert not outcome.problems
     assert 0 < outcome.ratios["y"] <= 1
 
@@ -118,13 +118,13 @@ def test_a_tiled_case_catches_an_index_that_wraps(op):
         return getattr(normspec_reference, op)(read, *arguments, **keywords)
 
     wrapping.__wrapped__ = getattr(normspec_reference, op)
-    (problem,) = tiled.tiled(Session(load_target({op: wrapping})), giant(op, 2**16)).problems
+    (problem,) = giant.tiled(Session(load_target({op: wrapping})), large(op, 2**16)).problems
     assert "repeats of x" in problem.message
 
 
 def test_a_tiled_case_is_not_applicable_without_the_memory():
     with pytest.raises(NotApplicable, match="memory"):
-        tiled.tiled(Session(load_target("numpy")), giant("rms_norm", 2**45))
+        giant.tiled(Session(load_target("numpy")), large("rms_norm", 2**45))
 
     def rms_norm(x, weight, *, eps):
         if x.size > 1000:
@@ -132,4 +132,4 @@ def test_a_tiled_case_is_not_applicable_without_the_memory():
         return x
 
     with pytest.raises(NotApplicable, match="memory"):
-        tiled.tiled(Session(load_target(rms_norm)), Case("rms_norm", "float32", (70, 100)))
+        giant.tiled(Session(load_target(rms_norm)), Case("rms_norm", "float32", (70, 100)))

@@ -1,7 +1,7 @@
 import pytest
 
 from made_reports import HIDDEN, backend, command, report, result, saved
-from normspec.reports.report import Settings
+from normspec.results.records import Settings
 from normspec_adapters.errors import SetupError
 
 STEADY = result(clause="mask.output")

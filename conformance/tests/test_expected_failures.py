@@ -6,7 +6,7 @@ import pytest
 
 import normspec
 from normspec.files import MAX_BYTES
-from normspec.reports.expected import load_expected
+from normspec.results.expected import load_expected
 from normspec.vectors.answers import judge_outputs
 from score import run
 from zoo import FAULTY, HONEST

@@ -18,7 +18,7 @@ from typer.testing import CliRunner
 
 import normspec_reference
 from normspec.cli.identify import identify as command
-from normspec.identification import identify
+from normspec.layers import identify
 from normspec_adapters.errors import SetupError
 
 os.environ["KERAS_BACKEND"] = "jax"

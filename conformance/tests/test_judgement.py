@@ -12,9 +12,9 @@ from normspec.cases.call import Call, options
 from normspec.cases.case import Case
 from normspec.cases.fill import fill
 from normspec.cases.strategies import structures
-from normspec.judgement import compare
-from normspec.judgement.judge import judge, required_outputs
-from normspec.judgement.outcome import Outcome
+from normspec.oracle import compare
+from normspec.oracle.judge import judge, required_outputs
+from normspec.oracle.outcome import Outcome
 from normspec_adapters import Conventions
 from normspec_adapters.operators import DTYPES, OPS, SIGNATURES
 

@@ -1,9 +1,9 @@
 import pytest
 
 from made_reports import backend, command, report, result, saved
-from normspec.reports.merge import merge_reports
-from normspec.reports.report import Settings
-from normspec.reports.storage import load_reports
+from normspec.results.merge import merge_reports
+from normspec.results.records import Settings
+from normspec.results.storage import load_reports
 from normspec_adapters.errors import SetupError
 
 

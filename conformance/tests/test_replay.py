@@ -9,9 +9,9 @@ import pytest
 
 import normspec
 from normspec.cases.case import Case
-from normspec.reports.replay import decode, encode, replay_command
-from normspec.reproduction.rerun import Recorder, read_case, rerun
-from normspec.reproduction.script import write_script
+from normspec.render.scripts.script import write_script
+from normspec.results.replay import decode, encode, replay_command
+from normspec.runner.rerun import Recorder, read_case, rerun
 from normspec_adapters.targets import load_target
 from score import one_dtype
 from zoo import FAULTY, IMPOLITE

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 import normspec
-from normspec.reports.merge import merge_reports
+from normspec.results.merge import merge_reports
 
 QUICK = ("--profile", "quick", "--dtype", "float32")
 

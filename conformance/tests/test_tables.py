@@ -10,11 +10,11 @@ from docutils.core import publish_parts
 from markdown_it import MarkdownIt
 
 from made_reports import HIDDEN, backend, command, report, result, saved
-from normspec.reports.report import Settings
-from normspec.tables.badge import as_svg
-from normspec.tables.kinds import KINDS
-from normspec.tables.render import FORMATS
-from normspec.tables.runs import Run
+from normspec.render.tables.badge import as_svg
+from normspec.render.tables.kinds import KINDS
+from normspec.render.tables.render import FORMATS
+from normspec.render.tables.runs import Run
+from normspec.results.records import Settings
 from normspec_adapters.errors import SetupError
 
 

@@ -8,7 +8,7 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 import normspec
-from normspec.running.plan import make_settings
+from normspec.runner.plan import make_settings
 from normspec.vectors.answers import judge_outputs
 from normspec.vectors.export import export
 from normspec_adapters import Conventions

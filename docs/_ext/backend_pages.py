@@ -7,14 +7,15 @@ from markup import clause_address, raw
 from recorded import runs
 from result_tables import framed
 
-from normspec.clauses.spec import AREAS, clauses
-from normspec.reports.diff import where
-from normspec.reports.replay import replay_command
-from normspec.reports.report import Report, Result
-from normspec.tables.model import Entry, Table
-from normspec.tables.render import markdown_text
-from normspec.tables.runs import Run, limits
-from normspec.tables.verdicts import legend, verdict
+from normspec.render.diff import where
+from normspec.render.tables.model import Entry, Table
+from normspec.render.tables.render import markdown_text
+from normspec.render.tables.runs import Run, limits
+from normspec.render.tables.verdicts import legend, verdict
+from normspec.results.replay import replay_command
+from normspec.results.records import Result
+from normspec.results.report import Report
+from normspec.spec import AREAS, clauses
 from normspec.text import printable
 from normspec_adapters.operators import DTYPES, OPS
 

@@ -9,7 +9,7 @@ from sphinx import addnodes
 from sphinx.application import Sphinx
 from sphinx.util.docutils import SphinxDirective
 
-from normspec.clauses.spec import clauses
+from normspec.spec import clauses
 
 
 class ClauseDirective(SphinxDirective):

@@ -3,12 +3,12 @@
 import numpy as np
 from recorded import Curve, Point
 
+from normspec.backend.invoke import invoke
 from normspec.cases.case import Case, Parameter
 from normspec.cases.fill import fill
 from normspec.cases.geometry import groups_of
-from normspec.execution.invoke import invoke
-from normspec.judgement.bounds import Arithmetic
-from normspec.judgement.truth import Truth
+from normspec.oracle.bounds import Arithmetic
+from normspec.oracle.truth import Truth
 from normspec_adapters import Adapter, Unsupported
 from normspec_adapters.targets import load_target
 

@@ -7,8 +7,8 @@ from functools import cache
 import msgspec
 from recorded import DOCS, runs, slug
 
-from normspec.clauses.spec import clauses
-from normspec.reports.report import Cell
+from normspec.results.records import Cell
+from normspec.spec import clauses
 
 FOLDER = DOCS / "findings"
 

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from normspec.clauses.spec import clauses, spec_folder
+from normspec.spec import clauses, spec_folder
 
 
 def raw(html: str) -> str:

@@ -7,8 +7,8 @@ from pathlib import Path
 import msgspec
 
 from normspec.files import Stored, read_stored
-from normspec.reports.storage import load_reports
-from normspec.tables.runs import Run
+from normspec.render.tables.runs import Run
+from normspec.results.storage import load_reports
 from normspec_adapters.backends import BUILTINS
 
 DOCS = Path(__file__).resolve().parents[1]

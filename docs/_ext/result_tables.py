@@ -6,11 +6,11 @@ from itertools import product
 from markup import clause_address, raw
 from recorded import runs
 
-from normspec.reports.report import Result
-from normspec.tables.kinds import by_clause, corner
-from normspec.tables.model import Entry, Table
-from normspec.tables.render import html
-from normspec.tables.runs import Run
+from normspec.render.tables.kinds import by_clause, corner
+from normspec.render.tables.model import Entry, Table
+from normspec.render.tables.render import html
+from normspec.render.tables.runs import Run
+from normspec.results.records import Result
 from normspec_adapters.operators import DTYPES, OPS
 
 BASIC = "formula.definition"

@@ -5,7 +5,7 @@ from pathlib import Path
 from bs4 import BeautifulSoup, Tag
 from sphinx.application import Sphinx
 
-from normspec.clauses.spec import clauses, spec_version
+from normspec.spec import clauses, spec_version
 
 NAME = "normspec-spec.html"
 STYLES = ("single-page.css", "clauses.css", "pictures.css")

@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 import pytest
 from bs4 import BeautifulSoup
 
-from normspec.clauses.spec import clauses, spec_version
-from normspec.reports.storage import load_reports
+from normspec.results.storage import load_reports
+from normspec.spec import clauses, spec_version
 
 DOCS = Path(__file__).parents[1]
 SINGLE_PAGE = "normspec-spec.html"

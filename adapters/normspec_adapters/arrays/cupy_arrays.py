@@ -18,6 +18,7 @@ except ImportError as missing_cuda:
 
 class Arrays(Library):
     name = "cupy"
+    has_strides = mutable = True
     gpu = True
     version = cupy.__version__
 

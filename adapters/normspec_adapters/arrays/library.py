@@ -21,6 +21,11 @@ class Library(ABC):
     """Whether it has `vjp` and `copy`."""
     compiles: ClassVar[bool] = False
     """Whether each new shape costs a compilation."""
+    has_strides: ClassVar[bool] = False
+    """Whether it has `strided`."""
+    negative_strides: ClassVar[bool] = True
+    mutable: ClassVar[bool] = False
+    """Whether writing to an array changes the views of it."""
     gpu = False
     device = "cpu"
     """The device, as reports name it."""

@@ -14,6 +14,7 @@ from normspec_adapters.errors import NotApplicable, SetupError, Unsupported, cho
 
 class Arrays(Library):
     name = "mlx"
+    has_strides = True
     differentiates = True
     version = mx.__version__
 

@@ -17,6 +17,7 @@ def strided_view(flat: NDArray[Any], shape: Shape, strides: Shape, offset: int) 
 
 class Arrays(Library):
     name = "numpy"
+    has_strides = mutable = True
     version = np.__version__
 
     def __init__(self, device: str) -> None:

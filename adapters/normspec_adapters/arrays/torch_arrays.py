@@ -27,6 +27,8 @@ _OUTSIDE_AUTOGRAD = (
 
 class Arrays(Library):
     name = "torch"
+    has_strides = mutable = True
+    negative_strides = False
     differentiates = True
     version = str(torch.__version__)
 
@@ -69,7 +71,9 @@ class Arrays(Library):
             y = function(*leaves)
             # Given dy as an argument, autograd would import sympy just to compare shapes.
             root = y.sum() if y.requires_grad else y
-            y.register_hook(lambda _: dy.to(y.dtype))
+            # A hook that held y would keep it, and all of its graph, alive for good.
+            upstream = dy.to(y.dtype)
+            y.register_hook(lambda _: upstream)
             return torch.autograd.grad(root, leaves)
         except (RuntimeError, BufferError) as error:
             if any(sign in str(error) for sign in _OUTSIDE_AUTOGRAD):

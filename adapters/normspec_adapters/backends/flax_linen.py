@@ -16,7 +16,6 @@ from normspec_adapters.backends.translation import (
     require_running,
 )
 from normspec_adapters.errors import Unsupported
-from normspec_adapters.operators import OPS
 
 
 def _variables(weight: Any, bias: Any) -> dict[str, Any]:
@@ -98,7 +97,8 @@ class _Layers:
 
 
 def _functions(**settings: Any) -> dict[str, Function]:
-    return {op: getattr(_Layers(settings), op) for op in OPS}
+    layers = _Layers(settings)
+    return {name: getattr(layers, name) for name in vars(_Layers) if name.endswith("_norm")}
 
 
 def _probe(layer: Any) -> Function:

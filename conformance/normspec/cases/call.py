@@ -1,15 +1,10 @@
 """A case with its values."""
 
 from dataclasses import dataclass
-from typing import Any, Self, TypeAlias
-
-from numpy.typing import NDArray
 
 from normspec.cases.case import Case
-from normspec_adapters.layouts import LAYOUTS, Layout
-from normspec_adapters.operators import SIGNATURES
-
-Array: TypeAlias = NDArray[Any]
+from normspec.cases.matrix import Array
+from normspec.cases.repeats import Repeats
 
 
 @dataclass(frozen=True)
@@ -18,22 +13,16 @@ class Call:
 
     case: Case
     arrays: dict[str, Array]
+    repeats: Repeats | None = None
+    """How it is made of a few distinct groups, if it is."""
+    distinct: "Call | None" = None
+    """The call that has those groups alone."""
 
-    def but(self, case: Case | None = None, /, **arrays: Array) -> Self:
+    def but(self, case: Case | None = None, /, **arrays: Array) -> "Call":
         """This call with another case, or with some arrays replaced."""
-        return type(self)(case or self.case, self.arrays | arrays)
-
-    def layout(self, name: str) -> Layout:
-        """How the named array is to be laid out."""
-        layout: Layout = self.recipe_layout(name)
-        return layout if layout in LAYOUTS else "contiguous"
-
-    def recipe_layout(self, name: str) -> Any:
-        """The layout that its values are made for."""
-        return getattr(self.case, f"{name}_layout", self.case.parameter_layout)
-
-
-def options(case: Case) -> dict[str, Any]:
-    """The keywords of the case's function, other than the mask."""
-    keywords = SIGNATURES[case.function].keywords
-    return {name: getattr(case, name) for name in keywords if name != "mask"}
+        if self.repeats and self.distinct and not case:
+            folded = self.repeats.fold(arrays)
+            if folded is not None:
+                distinct = self.distinct.but(**folded)
+                return Call(self.case, self.arrays | arrays, self.repeats, distinct)
+        return Call(case or self.case, self.arrays | arrays)

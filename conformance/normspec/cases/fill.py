@@ -4,53 +4,66 @@ from typing import Any
 
 import numpy as np
 
-from normspec.cases import families
-from normspec.cases.call import Array, Call
+from normspec.cases import values
+from normspec.cases.call import Call
 from normspec.cases.case import Case
+from normspec.cases.formats import format_of
 from normspec.cases.masks import mask_values
-from normspec.cases.matrix import Matrix
-from normspec.judgement.bounds import format_of
-from normspec_adapters.operators import SIGNATURES
+from normspec.cases.matrix import Array, Matrix
+from normspec.cases.repeats import Repeats
 
 _PADDING = {"large": 1000.0, "zero": 0.0, "nan": np.nan, "inf": np.inf}
+_WORTH_REPEATING = 2**14
 
 
-def fill(case: Case) -> Call:
-    """The arrays of a case, rounded to their dtypes."""
-    rng, matrix = np.random.default_rng(case.seed), Matrix(case)
-    wanted = SIGNATURES[case.function].arrays
-    call = Call(case, {})
+def fill(case: Case, *, padded_dy: bool = True) -> Call:
+    """The arrays of a case, rounded to their dtypes. dy is 0 under the mask unless `padded_dy`."""
+    rng = np.random.default_rng(case.seed)
+    sparse = values.SparseDy(rng, case) if case.dy == "sparse" else None
+    heavy = sparse.heavy if sparse else {}
+    repeats = Repeats(case, heavy) if case.repeats and case.size > _WORTH_REPEATING else None
+    if repeats is None or 2 * repeats.distinct.size > case.size:
+        return _fill(rng, case, sparse.values(case, heavy) if sparse else None, padded_dy)
+    dy = sparse.values(repeats.distinct, repeats.apart) if sparse else None
+    distinct = _fill(rng, repeats.distinct, dy, padded_dy)
+    arrays = {name: repeats.expand(name, array) for name, array in distinct.arrays.items()}
+    return Call(case, arrays, repeats, distinct)
 
-    def add(name: str, values: Array, dtype: str) -> None:
+
+def _fill(rng: np.random.Generator, case: Case, dy: Array | None, padded_dy: bool) -> Call:
+    matrix, wanted, call = Matrix(case), case.inputs, Call(case, {})
+
+    def add(name: str, array: Array) -> None:
         # An array can have a stride of 0 only if its values repeat.
-        layout = call.recipe_layout(name)
-        if layout.startswith(("broadcast", "expanded")) and values.size:
-            first = values[0] if layout.startswith("broadcast") else values.flat[0]
-            values = np.broadcast_to(first, values.shape)
-        call.arrays[name] = values.astype(dtype, order="C")
+        layout = case.recipe_layout(name)
+        if layout.startswith(("broadcast", "expanded")) and array.size:
+            first = array[0] if layout.startswith("broadcast") else array.flat[0]
+            array = np.broadcast_to(first, array.shape)
+        call.arrays[name] = array.astype(case.dtype_of(name), order="C")
 
     real = None
-    if case.mask != "none":
-        add("mask", mask_values(rng, case, matrix), "bool")
+    if "mask" in wanted:
+        add("mask", mask_values(rng, case, matrix))
         real = matrix.from_array(call.arrays["mask"])
 
-    def padded(values: Array) -> Array:
-        filled = values if real is None else np.where(real, values, _PADDING[case.padding])
+    def padded(rows: Array) -> Array:
+        filled = rows if real is None else np.where(real, rows, _PADDING[case.padding])
         return matrix.to_array(filled)
 
-    x = families.x_values(rng, case, *matrix.shape, real)
+    x = values.x_values(rng, case, real)
     for name, kind, neutral in (("weight", case.weight, 1), ("bias", case.bias, 0)):
-        if kind != "none" and name in wanted:
-            values = families.parameter_values(rng, kind, matrix.groups.parameter_shape, neutral)
-            add(name, values, case.parameter_dtype)
-    if case.running != "none" and "running_mean" in wanted:
-        for name, values in _running(rng, case, x).items():
-            add(name, values, case.parameter_dtype)
+        if name in wanted:
+            add(name, values.parameter_values(rng, kind, matrix.groups.parameter_shape, neutral))
+    if "running_mean" in wanted:
+        for name, array in _running(rng, case, x).items():
+            add(name, array)
     if "dy" in wanted:
-        add("dy", padded(families.dy_values(rng, case, x)), case.dtype)
+        add("dy", padded(values.dy_values(rng, case, x) if dy is None else dy))
+        if real is not None and not padded_dy:
+            call.arrays["dy"][~call.arrays["mask"]] = 0
     if case.data == "non-finite":
-        families.poison(rng, x)
-    add("x", padded(x), case.dtype)
+        values.poison(rng, x)
+    add("x", padded(x))
     return call
 
 
@@ -62,12 +75,12 @@ def _running(rng: np.random.Generator, case: Case, x: Array) -> dict[str, Array]
     largest = format_of(case.parameter_dtype).largest / 2
     spread: Any = 0 if case.inference and case.data == "zeros" else case.scale
     centre: Any = 0
-    if case.data in ("offset", "medley") and width:
+    if case.data in ("offset", "assorted") and width:
         centre = x.mean(1, dtype=np.float64)
-    if case.data == "medley" and width > 1:
+    if case.data == "assorted" and width > 1:
         spread = x.std(1, dtype=np.float64)
     spread = np.minimum(spread, largest**0.5 / 2)
-    mean = centre + spread * rng.uniform(0.25, 1, count) * families.signs(rng, (count,))
+    mean = centre + spread * rng.uniform(0.25, 1, count) * values.signs(rng, (count,))
     var = rng.uniform(0.25, 4, (count,)) * spread**2
     if case.running == "wild":
         var[::2] = 0

@@ -4,13 +4,8 @@ from functools import lru_cache
 from math import prod
 
 from normspec.cases.case import Case
-from normspec_reference.groups import (
-    Groups,
-    batch_groups,
-    channel_groups,
-    instance_groups,
-    layer_groups,
-)
+from normspec_adapters.operators import SLOTS
+from normspec_reference.groups import Groups
 
 _DEFAULTS = {"axes": (-1,), "channel_axis": 1, "num_groups": 1}
 
@@ -18,12 +13,22 @@ _DEFAULTS = {"axes": (-1,), "channel_axis": 1, "num_groups": 1}
 @lru_cache(maxsize=64)
 def groups_of(case: Case) -> Groups:
     """The case's groups. Raises ValueError if its axes are invalid."""
-    if case.over_axes:
-        return layer_groups(case.shape, case.axes, centred=case.op == "layer_norm")
-    if case.op == "group_norm":
-        return channel_groups(case.shape, case.channel_axis, case.num_groups)
-    by_channel = batch_groups if case.op == "batch_norm" else instance_groups
-    return by_channel(case.shape, case.channel_axis)
+    operator = case.operator
+    return operator.grouping(case.shape, *(getattr(case, name) for name in operator.grouped_by))
+
+
+def shape_of(case: Case, name: str) -> tuple[int, ...]:
+    """The shape of one of the call's arrays."""
+    return case.shape if SLOTS[name].per == "element" else groups_of(case).parameter_shape
+
+
+def with_view(case: Case, view: tuple[int, ...]) -> Case:
+    """The case whose groups are seen in this shape."""
+    if not case.divided:
+        return case.but(shape=view)
+    at = case.channel_axis % len(case.shape)
+    shape = (*view[:at], view[at] * view[at + 1], *view[at + 2 :])
+    return case.but(shape=shape, num_groups=view[at])
 
 
 def is_valid(case: Case) -> bool:
@@ -59,12 +64,12 @@ def forms(case: Case, count: int, width: int) -> list[Case]:
     if case.over_axes:
         return [shaped(count, width)]
     part = next((factor for factor in (2, 3) if width % factor == 0), 1)
-    if case.op == "batch_norm":
+    if case.operator.pools_batch:
         both = [shaped(part, count, width // part), shaped(width, count)]
         return both if part > 1 else both[::-1]
     batch = 2 if count % 2 == 0 else 1
     each = count // batch
-    if case.op == "instance_norm":
+    if not case.divided:
         return [shaped(batch, each, width), shaped(batch, each, part, width // part)]
     return [
         shaped(batch, each * part, width // part, num_groups=each),
@@ -92,17 +97,15 @@ def flattened(case: Case) -> Case:
 
 def lined(case: Case, count: int, width: int) -> Case:
     """`case` with one axis for the groups and one for their width, so that each varies alone."""
-    if case.over_axes or case.op == "batch_norm":
+    if case.over_axes or case.operator.pools_batch:
         return plain(case, count, 1).but(shape=(count, width) if case.over_axes else (width, count))
-    return plain(case, 1, 1).but(
-        shape=(1, count, width), num_groups=count if case.op == "group_norm" else 1
-    )
+    return plain(case, 1, 1).but(shape=(1, count, width), num_groups=count if case.divided else 1)
 
 
 def resized(case: Case, axis: int, size: int) -> Case:
     """`case` with one axis of another size. A group for each channel stays so."""
     changed = case.but(shape=(*case.shape[:axis], size, *case.shape[axis + 1 :]))
-    is_channel = case.op == "group_norm" and axis == case.channel_axis % len(case.shape)
+    is_channel = case.divided and axis == case.channel_axis % len(case.shape)
     return (
         changed.but(num_groups=size)
         if is_channel and case.num_groups == case.shape[axis] > 1
@@ -117,6 +120,11 @@ def permuted(case: Case, order: tuple[int, ...]) -> Case:
     if case.over_axes:
         return moved.but(axes=tuple(order.index(axis % rank) for axis in case.axes))
     return moved.but(channel_axis=order.index(case.channel_axis % rank))
+
+
+def channels_last(case: Case) -> Case:
+    """The same problem with axis 1 moved to the end."""
+    return permuted(case, (0, *range(2, len(case.shape)), 1))
 
 
 def with_default_axes(case: Case) -> Case:

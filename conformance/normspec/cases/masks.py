@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from normspec.cases.call import Array
 from normspec.cases.case import Case
-from normspec.cases.matrix import Matrix
+from normspec.cases.matrix import Array, Matrix
 
 
 def mask_values(rng: np.random.Generator, case: Case, matrix: Matrix) -> Array:
@@ -16,7 +15,7 @@ def mask_values(rng: np.random.Generator, case: Case, matrix: Matrix) -> Array:
     count, width = matrix.shape
     if case.mask == "one":
         # BatchNorm's channels share the position, as some frameworks require.
-        position = rng.integers(0, width, (1 if case.op == "batch_norm" else count, 1))
+        position = rng.integers(0, width, (1 if case.operator.pools_batch else count, 1))
         return matrix.to_array(np.broadcast_to(np.arange(width) == position, matrix.shape))
     real = rng.random(matrix.shape) < 0.7
     real[np.arange(count), rng.integers(0, width, count)] = True
@@ -32,7 +31,7 @@ def _by_length(rng: np.random.Generator, case: Case) -> Array:
         channel, along = None, max(axis % rank for axis in case.axes)
     else:
         channel = case.channel_axis % rank
-        others = [axis for axis in range(case.op != "batch_norm", rank) if axis != channel]
+        others = [axis for axis in range(not case.operator.pools_batch, rank) if axis != channel]
         along = max(others, default=channel)
     full = case.shape[along]
     varying = [1 if axis in (along, channel) else size for axis, size in enumerate(case.shape)]

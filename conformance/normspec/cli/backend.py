@@ -17,7 +17,7 @@ def init(
 ) -> None:
     """Write a starter file of kernels, by default kernels.py."""
     from normspec.files import write_atomically
-    from normspec.starter import LIBRARIES, starter
+    from normspec.render.starter import LIBRARIES, starter
 
     library = choose("array library", (arrays or "numpy").partition(":")[0], LIBRARIES)
     if file.suffix.lower() != ".py":
@@ -34,7 +34,7 @@ def show(
     clause: Annotated[str, Argument(metavar="[CLAUSE]", help="An id, or the start of some.")] = "",
 ) -> None:
     """Print a clause of the spec, or list them all."""
-    from normspec.clauses.spec import clause_prefix, clauses
+    from normspec.spec import clause_prefix, clauses
 
     if not clause:
         for each in clauses().values():
@@ -56,8 +56,8 @@ def replay(
 ) -> None:
     """Run one case again, in this process, so that prints and debuggers work."""
     from normspec.files import require_writable, write_atomically
-    from normspec.reproduction.rerun import Recorder, read_case, rerun
-    from normspec.reproduction.script import script_before_running, write_script
+    from normspec.render.scripts.script import script_before_running, write_script
+    from normspec.runner.rerun import Recorder, read_case, rerun
     from normspec_adapters.targets import load_target
 
     check, recipe = read_case(case)

@@ -8,7 +8,7 @@ from typer import Option
 from normspec_adapters.errors import SetupError
 
 if TYPE_CHECKING:
-    from normspec.reports.report import Settings
+    from normspec.results.records import Settings
 
 
 def _report_path(path: Path | None) -> Path | None:
@@ -70,9 +70,10 @@ def settings(
     clauses: list[str] | None,
     shapes: list[str] | None,
     shard: str | None = None,
+    budget: str | None = None,
 ) -> "Settings":
     """The options that say what to run, checked."""
-    from normspec.running.plan import make_settings
+    from normspec.runner.plan import make_settings
 
     return make_settings(
         profile=profile,
@@ -82,6 +83,7 @@ def settings(
         clauses=clauses or (),
         shapes=map(parse_shape, shapes or ()),
         shard=None if shard is None else _parse_shard(shard),
+        budget=0 if budget is None else budget,
     )
 
 

@@ -7,7 +7,7 @@ import typer
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from normspec.reports.report import Report
+    from normspec.results.report import Report
 
 Reports = Annotated[list[Path], Argument(metavar="REPORT", help="Files that --json wrote.")]
 Output = Annotated[Path | None, Option(metavar="FILE", help="Write here, not to standard output.")]
@@ -34,10 +34,10 @@ def table(
     ] = False,
 ) -> None:
     """Turn reports into a table."""
-    from normspec.tables.kinds import KINDS
-    from normspec.tables.markers import refresh
-    from normspec.tables.render import FORMATS, SUFFIXES
-    from normspec.tables.runs import Run
+    from normspec.render.tables.kinds import KINDS
+    from normspec.render.tables.markers import refresh
+    from normspec.render.tables.render import FORMATS, SUFFIXES
+    from normspec.render.tables.runs import Run
     from normspec.text import printable
     from normspec_adapters.errors import SetupError, choose
 
@@ -72,7 +72,7 @@ def badge(
     output: Output = None,
 ) -> None:
     """Draw one backend's verdict as an SVG badge."""
-    from normspec.tables.badge import as_svg
+    from normspec.render.tables.badge import as_svg
     from normspec.text import printable
     from normspec_adapters.errors import SetupError
 
@@ -89,7 +89,7 @@ def diff(
     new: Annotated[Path, Argument(help="The later report.")],
 ) -> None:
     """List what regressed and what was mended. Exits with 1 on a regression."""
-    from normspec.reports.diff import compare, describe, exit_status
+    from normspec.render.diff import compare, describe, exit_status
     from normspec_adapters.errors import SetupError
 
     comparisons = compare(_load([old]), _load([new]))
@@ -109,8 +109,8 @@ def merge(
 ) -> None:
     """Join the reports of --shard I/N runs, and exit as the whole run would."""
     from normspec.cli.run import exit_status, publish
-    from normspec.reports.merge import merge_reports
-    from normspec.reports.storage import save_reports
+    from normspec.results.merge import merge_reports
+    from normspec.results.storage import save_reports
 
     merged = merge_reports(_load(reports, json))
     save_reports(merged, json)
@@ -120,7 +120,7 @@ def merge(
 
 
 def _load(paths: list[Path], output: Path | None = None) -> list["Report"]:
-    from normspec.reports.storage import load_reports
+    from normspec.results.storage import load_reports
     from normspec_adapters.errors import SetupError
 
     reports = [report for path in paths for report in load_reports(path)]

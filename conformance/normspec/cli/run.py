@@ -1,6 +1,7 @@
 """`normspec run`."""
 
 import signal
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,7 +11,7 @@ from normspec.cli import options
 from normspec_adapters.errors import SetupError
 
 if TYPE_CHECKING:
-    from normspec.reports.report import Report
+    from normspec.results.report import Report
 
 
 def run(
@@ -30,6 +31,9 @@ def run(
     shapes: options.Shapes = None,
     profile: options.Profile = "standard",
     seed: options.Seed = 0,
+    budget: Annotated[
+        str | None, Option(metavar="TIME", help="Go on searching for this long, such as 10m.")
+    ] = None,
     jobs: Annotated[
         int | None, Option(min=1, metavar="N", help="Worker processes. [default: one a core]")
     ] = None,
@@ -46,7 +50,7 @@ def run(
     Exit status: 0 if no MUST failed, 1 if one did, 2 if the run could not be made or judged
     nothing.
     """
-    from normspec.running.processes import prepare_context
+    from normspec.runner.processes import prepare_context
     from normspec_adapters.targets import installed_targets, library_of
 
     names = list(dict.fromkeys(targets or installed_targets()))
@@ -57,13 +61,15 @@ def run(
     from rich.progress import Progress
 
     from normspec.files import require_writable
-    from normspec.reports.expected import load_expected
-    from normspec.running.isolated import Target
-    from normspec.running.parallel import run_in_workers
-    from normspec.running.plan import cells, units
+    from normspec.results.expected import load_expected
+    from normspec.runner.isolated import Target
+    from normspec.runner.parallel import run_in_workers
+    from normspec.runner.plan import cells, units
+    from normspec.runner.remembered import Remembered
+    from normspec.runner.run import SEARCH_STEPS
     from normspec.text import printable
 
-    settings = options.settings(profile, seed, ops, dtypes, clauses, shapes, shard)
+    settings = options.settings(profile, seed, ops, dtypes, clauses, shapes, shard, budget)
     expected = load_expected(expect)
     if json:
         require_writable(json)
@@ -71,8 +77,9 @@ def run(
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, _interrupt_once)
     errors, reports, unmade = Console(stderr=True, markup=False, highlight=False), [], False
-    total = sum(len(cells(settings, unit)) for unit in units(settings))
+    total = sum(len(cells(settings, unit)) + SEARCH_STEPS for unit in units(settings))
     for name in names:
+        remembered = Remembered(name, settings)
         try:
             with Progress(console=errors, transient=True, disable=not errors.is_terminal) as bar:
                 task = bar.add_task(printable(name).replace("[", r"\["), total=total)
@@ -82,7 +89,8 @@ def run(
                     settings,
                     jobs=jobs,
                     timeout=timeout,
-                    advance=lambda: bar.advance(task),  # noqa: B023
+                    advance=partial(bar.advance, task),
+                    earlier=remembered,
                 )
         except SetupError as error:
             errors.print(f"normspec: {printable(str(error), 2000)}", soft_wrap=True, emoji=False)
@@ -90,6 +98,7 @@ def run(
             continue
         reports.append(expected.apply(report))
         publish(reports, json)
+        remembered.update(report)
         if not report.complete:
             raise Exit(130)
     if not targets:
@@ -109,8 +118,8 @@ def publish(reports: "list[Report]", json: Path | None) -> None:
     """Store the reports so far, and print the latest."""
     from rich.console import Console
 
-    from normspec.reports.storage import save_reports
-    from normspec.running.processes import discard_output
+    from normspec.results.storage import save_reports
+    from normspec.runner.processes import discard_output
 
     if json:
         save_reports(reports, json)

@@ -48,7 +48,7 @@ def judge(
 ) -> None:
     """Judge the outputs that another program wrote for exported cases."""
     from normspec.files import require_writable
-    from normspec.reports.expected import load_expected
+    from normspec.results.expected import load_expected
     from normspec.vectors.answers import judge_outputs
 
     expected = load_expected(expect)

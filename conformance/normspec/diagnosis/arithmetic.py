@@ -4,16 +4,15 @@ from math import log2
 
 import numpy as np
 
-from normspec.cases.call import Array
 from normspec.cases.case import NEUTRAL, Case
 from normspec.cases.geometry import extent, plain
-from normspec.cases.matrix import Matrix
+from normspec.cases.matrix import Array, Matrix
 from normspec.diagnosis.experiment import Diagnosis, Experiment, reseeded
-from normspec.judgement.compare import compare, expectations
-from normspec.judgement.outcome import SUBJECTS
-from normspec.reports.report import Cause
+from normspec.oracle.compare import compare, expectations
+from normspec.oracle.outcome import SUBJECTS
+from normspec.results.records import Cause
 
-_LEANING = ("offset", "constant", "flicker")
+_LEANING = ("offset", "constant", "almost-constant")
 
 
 def out_of_range(experiment: Experiment, case: Case) -> Diagnosis | None:
@@ -70,10 +69,10 @@ def large_mean(experiment: Experiment, case: Case) -> Diagnosis | None:
     def explains(it: Experiment, case: Case) -> bool:
         centred = case.but(data="normal", offset=0.0, scale=min(case.scale, 4.0))
         return case.data in _LEANING and it.all_pass(
-            centred.but(data=d) for d in ("normal", "landmarks", "spiky")
+            centred.but(data=d) for d in ("normal", "uneven", "spiky")
         )
 
-    if not explains(experiment, case) or case.op == "rms_norm":
+    if not explains(experiment, case) or not case.operator.centred:
         return None
     if _variance_cancels(experiment, case):
         text = "the variance loses its digits when the mean is large, as E[x²] − E[x]² does"
@@ -124,7 +123,7 @@ def _fit(experiment: Experiment, case: Case, *, shifts: bool = False) -> Array |
     real = matrix.from_array(call.arrays.get("mask", np.ones(call.case.shape, bool)))
     with np.errstate(all="ignore"):
         got = np.where(real, got, 0)
-        if shifts and case.op != "rms_norm":
+        if shifts and case.operator.centred:
             n = real.sum(1, keepdims=True)
             got, want = ((each - each.sum(1, keepdims=True) / n) * real for each in (got, want))
         factor: Array = (got * want).sum(1, keepdims=True) / (want * want).sum(1, keepdims=True)

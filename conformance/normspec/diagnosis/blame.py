@@ -1,22 +1,39 @@
 """Charging a failure to the right clause, so that one fault turns one area red.
 
-Cases cross many features. A failing one is stripped of them one after another, and the failure
-is charged to the feature whose removal cures it.
+Cases cross many factors. A failing one is stripped of them one after another, and the failure is
+charged to the factor whose removal cures it.
 """
 
 from typing import NamedTuple
 
+from normspec.backend.session import Session
 from normspec.cases.case import Case
-from normspec.cases.families import medley
-from normspec.cases.geometry import extent
-from normspec.clauses.check import Check
-from normspec.clauses.procedures import Procedure, values
-from normspec.diagnosis.features import FEATURES, HARD_DATA, MIXED, ordinary_eps
-from normspec.execution.session import Session
-from normspec.judgement.outcome import Outcome, Problem, Subject
+from normspec.cases.factor import Factor
+from normspec.cases.factors import FACTORS
+from normspec.cases.factors.arguments import MIXED, WIDE_PARAMETERS
+from normspec.cases.factors.data import DATA, EPS
+from normspec.cases.geometry import plain
+from normspec.cases.values import members
+from normspec.checks.catalogue import CHECKS
+from normspec.checks.check import Check
+from normspec.checks.procedures import Procedure, values
+from normspec.oracle.outcome import Outcome, Problem, Subject
 from normspec_adapters import NotApplicable, Unsupported
 
 DEFINITION = "formula.definition"
+HOME: dict[Subject, str] = {
+    "y": DEFINITION,
+    "running": "running.update",
+    "dx": "gradient.input",
+    "parameters": "gradient.parameters",
+    "dtype": "formula.shape-dtype",
+    "masked": "mask.output",
+    "inputs": "memory.inputs-unchanged",
+    "surroundings": "memory.surroundings",
+    "earlier": "memory.fresh-output",
+}
+"""The clause of each subject, if no factor is to blame."""
+_LARGE = 2**14
 
 
 class Finding(NamedTuple):
@@ -27,20 +44,13 @@ class Finding(NamedTuple):
     """The clause whose procedure shows the failure."""
     case: Case
     problem: Problem
-    everywhere: bool = False
-    """Whether even the simplest case fails."""
+    factor: str | None = None
+    """The name of the factor to blame; "" if none is, and None if that was not looked into."""
 
-
-_HOME: dict[Subject, str] = {
-    "y": DEFINITION,
-    "running": "running.update",
-    "dx": "gradient.input",
-    "parameters": "gradient.parameters",
-    "dtype": "formula.shape-dtype",
-    "masked": "mask.output",
-    "inputs": "memory.inputs-unchanged",
-    "surroundings": "memory.surroundings",
-}
+    @property
+    def everywhere(self) -> bool:
+        """Whether y is wrong even in the simplest case."""
+        return self.factor == "" and self.problem.subject == "y"
 
 
 def attempt(procedure: Procedure, session: Session, case: Case) -> Outcome | None:
@@ -56,39 +66,40 @@ def blame(session: Session, check: Check, case: Case, problem: Problem) -> Findi
     subject = problem.subject
     if problem.fatal:
         return Finding(check.clause, check.clause, case, problem)
-    if case.data == "medley":
-        # One of its members, alone, says more about the cause.
-        for member in medley(case, extent(case)[1]):
-            outcome = attempt(check.procedure, session, member)
-            if outcome and (alone := outcome.problem(subject)) and alone.weak <= problem.weak:
-                return blame(session, check, member, alone)
+    # A small case, or one distribution alone, says more about the cause and is cheaper to vary.
+    small = [plain(case)] if case.size > _LARGE and not problem.weak else []
+    splits = case.data == "assorted" and (case.size <= _LARGE or not problem.weak)
+    for part in (*small, *(dict.fromkeys(members(case)) if splits else ())):
+        outcome = attempt(check.procedure, session, part)
+        found = outcome.problem(subject) if outcome else None
+        if found and found.weak <= problem.weak and found.raised == problem.raised:
+            return blame(session, check, part, found)
     if subject in ("dx", "parameters") and not problem.weak:
         forward = case.but(dy="none", dy_layout="contiguous")
         outcome = attempt(values, session, forward)
         if outcome and (wrong := outcome.problem("y")) and not wrong.weak:
-            return blame(session, Check(DEFINITION, check.cases), forward, wrong)
-    clause = _culprit(session, check.procedure, case, problem)
-    own, area = subject in check.about, check.clause.partition(".")[0]
-    if clause == DEFINITION and own and (check.procedure is not values or not session.live):
-        clause = check.clause
-    if clause == DEFINITION:
-        return Finding(
-            check.clause if own else clause, check.clause, case, problem, everywhere=True
-        )
-    # Within an area the check knows best, except where each clause has a feature to itself.
+            return blame(session, CHECKS[DEFINITION], forward, wrong)
+    clause, factor = _culprit(session, check.procedure, case, problem)
+    finding = Finding(clause, check.clause, case, problem, factor)
+    if subject not in check.about:
+        return finding
+    if clause == DEFINITION and not factor and (check.procedure is not values or not session.live):
+        finding = finding._replace(factor=None)
+    # Within an area the check knows best, except where each clause has a factor to itself.
+    area = check.clause.partition(".")[0]
     specific = area == "memory" or clause in ("gradient.mask", "gradient.inference")
-    claimed = clause.startswith((*check.claims, *[f"{area}."] * (not specific)))
-    if own and (claimed or (problem.weak and _is_faint_but_ours(session, check, case, subject))):
-        clause = check.clause
-    return Finding(clause, check.clause, case, problem)
+    claimed = clause.startswith((DEFINITION, *check.claims, *[f"{area}."] * (not specific)))
+    if claimed or (problem.weak and _is_faint_but_ours(session, check, case, subject)):
+        return finding._replace(clause=check.clause)
+    return finding
 
 
 def _is_faint_but_ours(session: Session, check: Check, case: Case, subject: Subject) -> bool:
-    """Whether a slight error goes away entirely without the feature that the check is about."""
+    """Whether a slight error goes away entirely without the factor that the check is about."""
     if check.clause.startswith("eps."):
-        without = ordinary_eps(case)
+        without = EPS.removed(case)
     elif check.clause == MIXED and subject == "y":
-        without = case.but(wide_parameters=False)
+        without = WIDE_PARAMETERS.removed(case)
     else:
         return False
 
@@ -100,24 +111,31 @@ def _is_faint_but_ours(session: Session, check: Check, case: Case, subject: Subj
     return all(fails(case, step) and not fails(without, step) for step in range(3))
 
 
-def _culprit(session: Session, procedure: Procedure, case: Case, problem: Problem) -> str:
-    subject, backward = problem.subject, case.dy != "none"
-    if subject in ("masked", "inputs", "surroundings"):
-        return "gradient.mask" if subject == "masked" and backward else _HOME[subject]
+def _culprit(
+    session: Session, how: Procedure, case: Case, problem: Problem
+) -> tuple[str, str | None]:
+    """The clause to charge, and the name of the factor that it is charged for."""
+    subject = problem.subject
+
+    def charged(factor: Factor) -> tuple[str, str]:
+        return factor.charge(case, subject) or HOME[subject], factor.name
+
+    if subject in ("masked", "inputs", "surroundings", "earlier"):
+        return "gradient.mask" if subject == "masked" and case.backward else HOME[subject], None
     if problem.weak:
-        return HARD_DATA.clause(case, subject)
-    for feature in FEATURES:
-        simpler = feature.remove(case)
-        outcome = attempt(procedure, session, simpler) if simpler != case else None
+        return charged(DATA)
+    for factor in FACTORS:
+        simpler = factor.removed(case)
+        outcome = attempt(how, session, simpler) if simpler != case else None
         if outcome is None or not (outcome.problems or subject in outcome.ratios):
             continue
         left = outcome.problem(subject)
-        strict = feature.resizes and problem.ratio is not None
+        strict = factor.resizes and problem.ratio is not None
         # Weak arithmetic remains, and was never far away or has only shrunk with the size.
         nearly = problem.marginal or case.size > 256 >= simpler.size
         if left and left.weak and case.narrow and nearly:
-            return HARD_DATA.clause(case, subject)
+            return charged(DATA)
         if subject in outcome.ratios and (left is None or (left.weak and not strict)):
-            return feature.clause(case, subject) or _HOME[subject]
-        case = case if feature.aside else simpler
-    return _HOME[subject]
+            return charged(factor)
+        case = case if factor.aside else simpler
+    return HOME[subject], ""

@@ -2,13 +2,12 @@
 
 from normspec.cases.case import Case
 from normspec.cases.geometry import plain, plainest
-from normspec.clauses import procedures
+from normspec.checks import procedures
 from normspec.diagnosis import arithmetic, conditions, matching, sizes
 from normspec.diagnosis.blame import attempt
 from normspec.diagnosis.experiment import Diagnosis, Experiment
-from normspec.judgement.outcome import SUBJECTS
-from normspec.reports.report import Cause
-from normspec_adapters.operators import SIGNATURES
+from normspec.oracle.outcome import SUBJECTS
+from normspec.results.records import Cause
 
 # Those that predict the outputs come before those that only say when it fails.
 _TESTS = (
@@ -44,7 +43,7 @@ def unrepeatable(experiment: Experiment) -> Diagnosis | None:
 def diagnose(experiment: Experiment, case: Case) -> Diagnosis | None:
     """The cause of a shrunk case's failure."""
     problem = experiment.problem(case) or experiment.finding.problem
-    if procedures.REUSED in problem.message:
+    if problem.subject == "earlier":
         text = "returns the same buffer from one call to the next"
         return _as_stated("reused-output", text, experiment)
     # A long 16-bit sum makes y lean too, but not in short groups.
@@ -76,7 +75,7 @@ def _never_answers(experiment: Experiment, case: Case) -> Diagnosis | None:
 
     if not experiment.session.live or not unanswered(experiment, case):
         return None
-    signature, adapter = SIGNATURES[case.function], experiment.session.adapter
+    signature, adapter = case.signature, experiment.session.adapter
     text = f"even the plainest {case.dtype} call gives no result"
     if unanswered(experiment, case.but(dtype="float32")):
         text = (

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from normspec.cases.call import Array, options
-from normspec.judgement.compare import expectations
-from normspec.judgement.outcome import Outcome, Problem
+from normspec.cases.matrix import Array
+from normspec.oracle.compare import expectations
+from normspec.oracle.outcome import Outcome, Problem
 from normspec_adapters import Conventions
+from normspec_adapters.operators import SLOTS
 
 _IN_FULL = 32
 
@@ -16,15 +17,17 @@ def inputs(outcome: Outcome) -> dict[str, str]:
     """Each argument of the call."""
     call, case = outcome.call, outcome.call.case
     shown = {"call": f"{case.function}, {case.dtype}, shape {case.shape}"}
-    for name in ("x", "dy", "mask", "weight", "bias", "running_mean", "running_var"):
+    for name in sorted(case.signature.inputs, key=list(SLOTS).index):
         if name in call.arrays:
-            array, layout = call.arrays[name], call.layout(name)
+            array, layout = call.arrays[name], case.layout(name)
             notes: list[str] = [layout] * (layout != "contiguous")
             notes += [array.dtype.name] * (array.dtype.name not in (call.case.dtype, "bool"))
             shown[name] = as_text(array) + "".join(f" ({note})" for note in notes)
-        elif getattr(call.case, name, "") == "none" and name in ("weight", "bias"):
+        elif name not in case.inputs and SLOTS[name].gradient:
             shown[name] = "None"
-    shown["keywords"] = ", ".join(f"{name}={value}" for name, value in options(call.case).items())
+    shown["keywords"] = ", ".join(f"{name}={value}" for name, value in case.options.items())
+    if case.steps:
+        shown["steps"] = f"this is one of several calls: the first, then {', '.join(case.steps)}"
     return shown
 
 

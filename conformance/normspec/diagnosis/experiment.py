@@ -3,14 +3,14 @@
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
+from normspec.backend.session import Session
 from normspec.cases.case import Case
 from normspec.cases.geometry import is_valid
-from normspec.clauses.areas import CHECKS
-from normspec.clauses.procedures import Procedure, values
+from normspec.checks.catalogue import CHECKS
+from normspec.checks.procedures import Procedure, values
 from normspec.diagnosis.blame import Finding, attempt
-from normspec.execution.session import Session
-from normspec.judgement.outcome import Outcome, Problem
-from normspec.reports.report import Cause
+from normspec.oracle.outcome import Outcome, Problem
+from normspec.results.records import Cause
 
 
 class Experiment:

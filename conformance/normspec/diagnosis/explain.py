@@ -2,18 +2,17 @@
 
 import msgspec
 
-from normspec.cases.call import options
-from normspec.clauses import procedures, relations, tiled
-from normspec.clauses.areas import CHECKS
-from normspec.clauses.spec import clauses
+from normspec.backend.session import Session
+from normspec.checks import giant, procedures, relations
+from normspec.checks.catalogue import CHECKS
 from normspec.diagnosis import evidence
 from normspec.diagnosis.blame import DEFINITION, Finding
 from normspec.diagnosis.diagnose import diagnose, unrepeatable
 from normspec.diagnosis.experiment import Diagnosis, Experiment
 from normspec.diagnosis.shrink import shrink
-from normspec.execution.session import Session
-from normspec.judgement.outcome import Outcome, Problem
-from normspec.reports.report import Cause, Cell, Failure
+from normspec.oracle.outcome import Outcome, Problem
+from normspec.results.records import Cause, Cell, Failure
+from normspec.spec import clauses
 
 
 def explain(session: Session, findings: list[Finding]) -> list[Failure]:
@@ -54,7 +53,7 @@ def unexplained(finding: Finding) -> Failure:
 
 def _as_it_is(finding: Finding) -> Failure:
     failure, case = unexplained(finding), finding.case
-    keywords = ", ".join(f"{name}={value}" for name, value in options(case).items())
+    keywords = ", ".join(f"{name}={value}" for name, value in case.options.items())
     failure.inputs = {"keywords": keywords}
     if (
         CHECKS[finding.check].procedure is procedures.refusal
@@ -106,7 +105,7 @@ def _may_join(finding: Finding, failure: Failure) -> bool:
 
 
 def _can_be_varied(finding: Finding) -> bool:
-    fixed = CHECKS[finding.check].procedure in (procedures.refusal, tiled.tiled)
+    fixed = CHECKS[finding.check].procedure in (procedures.refusal, giant.tiled)
     return not fixed and not finding.problem.fatal
 
 

@@ -12,9 +12,9 @@ from normspec.cases.matrix import Matrix
 from normspec.diagnosis.blame import attempt
 from normspec.diagnosis.experiment import Diagnosis, Experiment
 from normspec.diagnosis.formulas import formulas
-from normspec.judgement.compare import Twist, compare
-from normspec.judgement.outcome import SUBJECTS, Outcome
-from normspec.reports.report import Cause
+from normspec.oracle.compare import Substitute, compare
+from normspec.oracle.outcome import SUBJECTS, Outcome
+from normspec.results.records import Cause
 
 _MEANING = {
     ("momentum", "old"): "momentum weights the old value",
@@ -156,12 +156,15 @@ def _predicting(
     problem = outcome.problem(experiment.subject)
     room = min(max(1, (problem.ratio or 0) / 100 if problem else 0), 16)
 
-    def predicts(twist: Twist) -> bool:
-        ratios = [each.ratio for each in compare(call, outputs, conventions, twist=twist).values()]
+    def predicts(substitute: Substitute) -> bool:
+        ratios = [
+            each.ratio
+            for each in compare(call, outputs, conventions, substitute=substitute).values()
+        ]
         return max(ratios) <= room
 
     candidates = formulas(call.case, experiment.subject, eps) if outputs and call.case.size else ()
-    return [cause for cause, twist in candidates if wanted(cause) and predicts(twist)]
+    return [cause for cause, substitute in candidates if wanted(cause) and predicts(substitute)]
 
 
 def _observed_eps(experiment: Experiment, case: Case) -> float | None:

@@ -1,29 +1,17 @@
 """Finding the smallest case that fails in the same way.
 
-Most failures come from fixed cases, which Hypothesis cannot shrink, so one shrinker serves all.
+Hypothesis shrinks what it finds itself. Most failures come from pinned cases and from the covering
+array, which it cannot shrink, so these are shrunk by their sizes and then factor by factor.
 """
 
 from collections.abc import Callable, Iterator
 
-import msgspec
-
 from normspec.cases.case import USUAL, Case
+from normspec.cases.factors import FACTORS
 from normspec.cases.geometry import extent, forms, is_valid, lined, resized
 
-_SIMPLEST = {
-    field.name: field.default
-    for field in msgspec.structs.fields(Case)
-    if field.name.endswith("layout")
-} | {
-    "mask": "none",
-    "padding": "zero",
-    "wide_parameters": False,
-    "training": True,
-    "eps": 1e-5,
-    "weight": "neutral",
-    "bias": "neutral",
-    "running": "neutral",
-}
+_UNLESS_NEEDED = ("bias_layout", "running_layout", "repeats")
+"""Fields that are put back to their defaults, which leaves them out of a replay command."""
 
 
 def shrink(case: Case, fails: Callable[[Case], bool], *, shapes: int) -> Case:
@@ -52,12 +40,11 @@ def shrink(case: Case, fails: Callable[[Case], bool], *, shapes: int) -> Case:
     for axis in reversed(range(len(case.shape))):
         if case.shape[axis] == 1 and len(case.shape) > 2:
             accept(_without_axis(case, axis))
-    for name, value in _SIMPLEST.items():
-        # An absent parameter, and ε = 0, are what some clauses are about.
-        absent = getattr(case, name) == "none" or (name == "eps" and case.eps == 0)
-        if not absent and name not in _unused(case):
-            accept(case.but(**{name: value}))
-    accept(case.but(**{name: getattr(USUAL, name) for name in _unused(case)}))
+    for factor in FACTORS:
+        if factor.levels and factor.shrinks and factor.applies(case) and factor.index(case):
+            accept(factor.at(case, factor.levels[0].values[0]))
+    for name in _UNLESS_NEEDED:
+        accept(case.but(**{name: getattr(USUAL, name)}))
     return case
 
 
@@ -75,13 +62,6 @@ def _without_axis(case: Case, gone: int) -> Case:
     if case.over_axes:
         return smaller.but(axes=tuple(map(renumbered, case.axes)))
     return smaller.but(channel_axis=renumbered(case.channel_axis))
-
-
-def _unused(case: Case) -> list[str]:
-    """The fields that have no effect on this case."""
-    unused = ["padding", "mask_layout"] * (case.mask == "none")
-    unused += ["running", "momentum"] * (case.op != "batch_norm")
-    return unused + ["bias"] * (case.op == "rms_norm" or case.dy != "none")
 
 
 def _smallest(case: Case) -> Iterator[Case]:

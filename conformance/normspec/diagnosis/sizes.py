@@ -8,7 +8,7 @@ from normspec.cases.geometry import (
     resized,
 )
 from normspec.diagnosis.experiment import Diagnosis, Experiment
-from normspec.reports.report import Cause
+from normspec.results.records import Cause
 
 
 def by_size(experiment: Experiment, case: Case) -> Diagnosis | None:
@@ -34,7 +34,7 @@ def by_size(experiment: Experiment, case: Case) -> Diagnosis | None:
         return (
             max(extent(other)) >= min(size, 16)
             and it.all_pass([small])
-            and it.mostly_fail([other.but(data="landmarks", scale=4.0, eps=1e-5)])
+            and it.mostly_fail([other.but(data="uneven", scale=4.0, eps=1e-5)])
         )
 
     def round_up(n: int, step: int) -> int:

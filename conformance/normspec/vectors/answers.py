@@ -4,27 +4,30 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
+from normspec.backend.arguments import History
+from normspec.backend.invoke import no_result
+from normspec.backend.session import Session
 from normspec.cases.call import Call
 from normspec.cases.case import Case
-from normspec.cases.geometry import groups_of, is_valid
-from normspec.clauses.areas import CHECKS
-from normspec.clauses.spec import spec_version
+from normspec.cases.geometry import is_valid, shape_of
+from normspec.cases.space import Choices
+from normspec.checks.catalogue import CHECKS
 from normspec.diagnosis.blame import Finding
 from normspec.diagnosis.explain import explain
-from normspec.execution.invoke import no_result
-from normspec.execution.session import Session
-from normspec.judgement.judge import check_form, required_outputs
-from normspec.judgement.outcome import SUBJECTS, Outcome, Problem
-from normspec.reports.report import Backend, Cell, Failure, Report
-from normspec.running.run import Run
-from normspec.running.tally import Tally, tally
+from normspec.oracle.judge import check_form
+from normspec.oracle.outcome import SUBJECTS, Outcome, Problem
+from normspec.results.records import Backend, Cell, Failure
+from normspec.results.report import Report
+from normspec.runner.run import Run
+from normspec.runner.search import Searched
+from normspec.runner.tally import Tally, tally
+from normspec.spec import spec_version
 from normspec.text import printable
 from normspec.vectors.export import exportable
 from normspec.vectors.manifest import BY_FILE, NAME, Manifest, load_manifest, read_tensors
 from normspec_adapters import Conventions, SetupError, Unsupported
-from normspec_adapters.operators import DTYPES, SIGNATURES
+from normspec_adapters.operators import DTYPES, OPS
 
 
 class Recorded(Session):
@@ -47,13 +50,13 @@ class Recorded(Session):
             raise SetupError(f"{path} does not hold the inputs that the manifest describes.")
         return Call(case, arrays)
 
-    def call(self, call: Call, keep: list[Any] | None) -> Outcome:
+    def call(self, call: Call, history: History | None) -> Outcome:
         path = self._outputs / self._files[call.case]
         try:
             tensors, notes = read_tensors(path, _elements(call.case))
         except SetupError as error:
             # Not `raised`, which a backend's conventions may excuse.
-            subject = SUBJECTS[required_outputs(call.case)[0]]
+            subject = SUBJECTS[call.case.outputs[0]]
             return Outcome(
                 call, problems=[Problem(subject, printable(f"no output: {error}"), fatal=True)]
             )
@@ -62,7 +65,7 @@ class Recorded(Session):
         if "error" in notes:
             return no_result(call, f"raised: {notes['error']}")
         outcome = Outcome(call)
-        for name in required_outputs(call.case):
+        for name in call.case.outputs:
             if name in tensors:
                 outcome.outputs[name] = tensors[name]
             else:
@@ -94,12 +97,13 @@ class _Marker:
 
     def __init__(self, manifest: Manifest, session: Recorded) -> None:
         self._session, self._declined = session, manifest.declined
+        self._coverage = {(each.function, each.dtype): each for each in manifest.coverage}
         self._cases: dict[Cell, list[Case]] = defaultdict(list)
         for vector in manifest.cases:
             case = vector.recipe
             self._cases[Cell(vector.clause, case.op, case.dtype)].append(case)
 
-    def tally(self, cell: Cell, drawn: Sequence[Case]) -> Tally:
+    def tally(self, cell: Cell, earlier: Sequence[Case]) -> Tally:
         if not exportable(cell):
             return Tally(note="it needs a backend that normspec can call")
         check = CHECKS[cell.clause]
@@ -110,6 +114,12 @@ class _Marker:
             total.declined += left_out
             total.note = "it needs a feature that was not exported"
         return total
+
+    def search(
+        self, plain: Case, known: Sequence[Finding], draws: Sequence[Choices], again: bool
+    ) -> Searched:
+        """The covering arrays were exported as cases of size.any, and have been judged there."""
+        return Searched({}, self._coverage.get((plain.function, plain.dtype)))
 
     def explain(self, findings: list[Finding]) -> list[Failure]:
         failures = explain(self._session, findings)
@@ -130,8 +140,10 @@ def judge_outputs(vectors: Path, outputs: Path, name: str, declared: Mapping[str
         raise SetupError(f"The manifest in {vectors} no longer lists its {manifest.total} cases.")
     for vector in manifest.cases:
         case = vector.recipe
-        known = vector.clause in CHECKS and case.op in CHECKS[vector.clause].ops
-        if not known or case.dtype not in DTYPES or not is_valid(case):
+        known = (
+            vector.clause in CHECKS and case.op in OPS and CHECKS[vector.clause].concerns(case.op)
+        )
+        if not known or case.dtype not in DTYPES or not is_valid(case) or case.steps:
             raise SetupError(
                 f"The manifest in {vectors} has an unknown or invalid case: {vector.file}."
             )
@@ -153,10 +165,4 @@ def _elements(case: Case) -> int:
 
 
 def _inputs_of(case: Case) -> dict[str, tuple[tuple[int, ...], str]]:
-    parameter = groups_of(case).parameter_shape, case.parameter_dtype
-    forms = {
-        name: (case.shape, case.dtype) if name in ("x", "dy") else parameter
-        for name in SIGNATURES[case.function].arrays
-        if getattr(case, name.partition("_")[0], "") != "none"
-    }
-    return forms | ({} if case.mask == "none" else {"mask": (case.shape, "bool")})
+    return {name: (shape_of(case, name), case.dtype_of(name)) for name in case.inputs}

@@ -3,25 +3,33 @@
 from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
+from zlib import crc32
 
 import msgspec
 
-from normspec.cases.call import options
+from normspec.backend.session import fill_under
+from normspec.backend.support import features_of
 from normspec.cases.case import Case
-from normspec.clauses.areas import CHECKS
-from normspec.clauses.spec import spec_version
-from normspec.execution.invoke import features_of
-from normspec.execution.session import fill_under
+from normspec.cases.cost import Meter, cost
+from normspec.cases.geometry import plainest
+from normspec.cases.plan import EFFORTS, endless, plans
+from normspec.cases.space import EVERYTHING
+from normspec.checks.catalogue import CHECKS
 from normspec.files import write_atomically
-from normspec.reports.report import Cell, Settings
-from normspec.running.plan import cells, units
-from normspec.running.run import drawn_structures
-from normspec.running.tally import cases_of
+from normspec.results.records import Cell, Coverage, Settings
+from normspec.runner.pinned import pinned_cases
+from normspec.runner.plan import cells, units
+from normspec.runner.run import drawn
+from normspec.spec import spec_version
 from normspec.vectors.manifest import BY_FILE, NAME, Manifest, Vector, write_tensors
 from normspec_adapters import Conventions, SetupError
-from normspec_adapters.operators import SIGNATURES
 
-_CONTIGUOUS = {f"{name}_layout": "contiguous" for name in ("x", "dy", "parameter", "mask")}
+# Every element of a file is written and judged, so files get fewer and smaller cases than a run.
+_EFFORTS = {
+    "quick": EFFORTS["quick"]._replace(largest=2**17),
+    "standard": EFFORTS["standard"]._replace(paths=420, largest=2**19),
+    "thorough": EFFORTS["standard"]._replace(paths=3000),
+}
 
 
 def exportable(cell: Cell) -> bool:
@@ -35,13 +43,15 @@ def export(
     """Write the cases and their manifest. Returns how many there are, and their bytes."""
     vectors: list[Vector] = []
     declined: Counter[str] = Counter()
+    coverage: list[Coverage] = []
     for unit in units(settings):
-        drawn = drawn_structures(settings, unit.op)
-        features = frozenset(SIGNATURES[unit.op].keywords).difference(without)
         for cell in filter(exportable, cells(settings, unit)):
-            for case in cases_of(cell, settings, drawn, features, compiles=False):
-                direction = "forward" if case.dy == "none" else "backward"
-                if {direction, *features_of(case)}.intersection(without):
+            cases = pinned_cases(cell, settings, compiles=False)
+            for dy in ("none", "random") if cell.clause == "size.any" else ():
+                if _direction(plain := plainest(*unit).but(dy=dy)) not in without:
+                    coverage.append(_search(plain, settings, without, cases))
+            for case in cases:
+                if {_direction(case), *features_of(case)}.intersection(without):
                     declined[" ".join(cell)] += 1
                 else:
                     vectors.append(_vector(len(vectors), cell, case))
@@ -61,6 +71,7 @@ def export(
         settings=settings,
         conventions=conventions.as_dict(),
         declined=dict(declined),
+        coverage=coverage,
         total=len(vectors),
         cases=vectors,
     )
@@ -68,11 +79,35 @@ def export(
     return len(vectors), size
 
 
+def _direction(case: Case) -> str:
+    return "backward" if case.backward else "forward"
+
+
+def _search(
+    plain: Case, settings: Settings, without: Collection[str], cases: list[Case]
+) -> Coverage:
+    """Add the cases of a function's covering arrays to `cases`, and say what they cover."""
+    has = EVERYTHING.difference(without, ("strides", "state"))
+    seed = crc32(f"{settings.seed} {plain.function} {plain.dtype}".encode()) % 10**6
+    meter, draws, found = Meter(compiles=False), endless(drawn(settings), seed), list[Case]()
+    arrays = plans(plain, has, _EFFORTS[settings.profile], settings.shapes)
+    for plan in arrays:
+        for row, choices in plan.rows(meter, draws):
+            case = plan.space.case(row, choices).but(seed=seed + len(found))
+            found.append(case)
+            meter.spent += cost(case.size, case.size, 0)
+            plan.cover(row, plan.space.row(case))
+    cases += found
+    shares = [round(share, 3) for share in arrays[0].covering.shares()]
+    largest = max(case.size for case in found)
+    return Coverage(plain.function, plain.dtype, len(found), largest, [], *shares)
+
+
 def _vector(number: int, cell: Cell, case: Case) -> Vector:
     # One spelling of the default axes, so that a program can tell them at a glance.
     usual = {"axes": (-1,), "channel_axis": 1}
-    case = case.but(**_CONTIGUOUS, **{k: v for k, v in usual.items() if k not in features_of(case)})
-    return Vector(f"{number:06}.safetensors", cell.clause, case.function, options(case), case)
+    case = case.but(**{k: v for k, v in usual.items() if k not in features_of(case)})
+    return Vector(f"{number:06}.safetensors", cell.clause, case.function, case.options, case)
 
 
 def _spelt(value: object) -> str:

@@ -8,11 +8,11 @@ import msgspec
 import safetensors
 from safetensors.numpy import save
 
-from normspec.cases.call import Array
 from normspec.cases.case import Case
-from normspec.clauses import procedures, relations
+from normspec.cases.matrix import Array
+from normspec.checks import procedures, relations
 from normspec.files import Stored, read_stored, write_atomically
-from normspec.reports.report import Settings
+from normspec.results.records import Coverage, Settings
 from normspec_adapters import SetupError
 
 NAME = "manifest.json"
@@ -54,6 +54,7 @@ class Manifest(Stored, kw_only=True):
     conventions: dict[str, str]
     declined: dict[str, int]
     """For each ``clause operator dtype``, how many cases need a feature that was left out."""
+    coverage: list[Coverage] = msgspec.field(default_factory=list)
     total: int
     cases: list[Vector]
 

@@ -55,8 +55,9 @@ _KERNELS = {
     "one-value": "group-of-one-raises width-one-passes-through one-value-spoils-running-var",
     "one-value constant-group": "differentiates-through-std",
     "empty-batch": "empty-batch-spoils-running empty-batch-raises empty-batch-leaves-dweight-unset",
-    "unrepeatable": "occasional-race stale-cached-weight hidden-step-counter",
-    "unrepeatable eps-fixed": "stale-compiled-eps",
+    "unrepeatable": "occasional-race",
+    "unrepeatable earlier-call": "stale-cached-weight hidden-step-counter",
+    "unrepeatable earlier-call eps-fixed": "stale-compiled-eps",
     "non-finite": "max-swallows-nan nan-crosses-groups",
     "eps-outside-sqrt": """eps-outside-root eps-outside-root-in-bfloat16
         eps-outside-root-in-inference""",

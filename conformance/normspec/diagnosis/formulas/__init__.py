@@ -1,4 +1,4 @@
-"""Wrong formulae, each a twist on the truth that a backend's outputs can be tested against."""
+"""Wrong formulae, each a substitute on the truth that a backend's outputs can be tested against."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,21 +13,21 @@ from normspec.diagnosis.formulas.statistics import (
     of_rounding,
     of_statistics,
 )
-from normspec.judgement.compare import Twist
-from normspec.judgement.outcome import Subject
-from normspec.reports.report import Cause
+from normspec.oracle.compare import Substitute
+from normspec.oracle.outcome import Subject
+from normspec.results.records import Cause
 
 
 class Formula(NamedTuple):
-    """A cause, and the twist that predicts the outputs if it is the cause."""
+    """A cause, and the substitute that predicts the outputs if it is the cause."""
 
     cause: Cause
-    twist: Twist
+    substitute: Substitute
 
 
 def formulas(case: Case, subject: Subject, observed_eps: float | None) -> Iterator[Formula]:
     """Every wrong formula that could apply to this output of this case."""
-    rows: list[tuple[str, str, Twist]] = []
+    rows: list[tuple[str, str, Substitute]] = []
     if subject == "running":
         rows += of_running(case)
     else:
@@ -36,4 +36,4 @@ def formulas(case: Case, subject: Subject, observed_eps: float | None) -> Iterat
     if not case.inference:
         rows += [*of_statistics(case), *of_mask(case)]
         rows += of_grouping(case) if subject != "running" else ()
-    return (Formula(Cause(kind, text), twist) for kind, text, twist in rows)
+    return (Formula(Cause(kind, text), substitute) for kind, text, substitute in rows)

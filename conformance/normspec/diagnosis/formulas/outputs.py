@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 
 from normspec.cases.case import Case
-from normspec.diagnosis.formulas.twists import Rows, put, rounded, total, use
-from normspec.judgement.compare import Twist
-from normspec.judgement.truth import Expected, Truth
+from normspec.diagnosis.formulas.substitutes import Rows, put, rounded, total, use
+from normspec.oracle.compare import Substitute
+from normspec.oracle.truth import Expected, Truth
 from normspec_reference import definition
 
 
 def of_y(case: Case) -> Rows:
-    def affine(formula: Callable[[Any, Any, Any], Any]) -> Twist:
-        def twist(t: Truth) -> None:
+    def affine(formula: Callable[[Any, Any, Any], Any]) -> Substitute:
+        def substitute(t: Truth) -> None:
             weight = 1.0 if t.weight is None else t.weight
             put(t, "y", formula(t.of.h, weight, t.arrays.get("bias", 0.0)))
 
-        return twist
+        return substitute
 
     def truncated(t: Truth) -> None:
         want = t.y().want
@@ -34,19 +34,19 @@ def of_y(case: Case) -> Rows:
     yield "weight-sign", "drops the weight's sign", affine(lambda h, w, b: h * np.abs(w) + b)
     if case.weight != "none":
         yield "weight-ignored", "ignores the weight", affine(lambda h, w, b: h + b)
-    if case.bias != "none" and case.op != "rms_norm":
+    if "bias" in case.inputs:
         yield "bias-ignored", "ignores the bias", affine(lambda h, w, b: h * w)
     if case.narrow:
         yield "truncation", "rounds y towards zero, not to nearest", truncated
 
 
 def of_dx(case: Case) -> Rows:
-    def dx(formula: Callable[[Truth, Any, Callable[[Any], Any]], Any]) -> Twist:
-        def twist(t: Truth) -> None:
+    def dx(formula: Callable[[Truth, Any, Callable[[Any], Any]], Any]) -> Substitute:
+        def substitute(t: Truth) -> None:
             g = t.arrays["dy"] * (1.0 if t.weight is None else t.weight)
             put(t, "dx", formula(t, g, lambda v: total(t, v) / np.maximum(t.n, 1)) / t.of.s)
 
-        return twist
+        return substitute
 
     def through_variance(t: Truth, g: Any, mean: Callable[[Any], Any]) -> Any:
         return t.of.h * mean(g * t.of.h)
@@ -60,7 +60,7 @@ def of_dx(case: Case) -> Rows:
         correction = t.n / np.maximum(t.n - 1, 1)
         return g - mean(g) * t.groups.centred - through_variance(t, g, mean) * correction
 
-    has_mean = case.op != "rms_norm" and not case.inference
+    has_mean = case.operator.centred and not case.inference
     for with_mean, with_variance in ((0, 0), (0, 1), (1, 0), (1, 1)):
         changes = [
             f"{'has' if present else 'lacks'} the term through the {name}"
@@ -86,17 +86,17 @@ def of_dx(case: Case) -> Rows:
 
 
 def of_running(case: Case) -> Rows:
-    def variance(change: Callable[[Truth, Any], Any]) -> Twist:
+    def variance(change: Callable[[Truth, Any], Any]) -> Substitute:
         """Blend in another batch variance, given as a change of the declared one."""
 
-        def twist(t: Truth) -> None:
+        def substitute(t: Truth) -> None:
             unbiased = t.conventions.running_var == "unbiased"
             factor = definition.unbiased(np, 1.0, t.n) if unbiased else 1.0
             t.of = t.of._replace(variance=change(t, t.of.variance * factor) / factor)
 
-        return twist
+        return substitute
 
-    def corrected_by(count: Callable[[Truth], int]) -> Twist:
+    def corrected_by(count: Callable[[Truth], int]) -> Substitute:
         return variance(lambda t, _: t.of.variance * count(t) / max(count(t) - 1, 1))
 
     def as_training(t: Truth) -> None:

@@ -9,9 +9,9 @@ import numpy as np
 
 from normspec.cases.case import Case
 from normspec.cases.geometry import groups_of
-from normspec.diagnosis.formulas.twists import Rows, rounded, total, use
-from normspec.judgement.compare import Twist
-from normspec.judgement.truth import Truth
+from normspec.diagnosis.formulas.substitutes import Rows, rounded, total, use
+from normspec.oracle.compare import Substitute
+from normspec.oracle.truth import Truth
 from normspec_reference import definition
 from normspec_reference.definition import Standardised
 
@@ -21,7 +21,7 @@ def _number(value: float) -> str:
 
 
 def of_eps(observed: float | None) -> Rows:
-    def with_eps(change: Callable[[Truth], Any]) -> Twist:
+    def with_eps(change: Callable[[Truth], Any]) -> Substitute:
         return lambda t: use(t, s=np.sqrt(t.of.variance + change(t)))
 
     def outside(t: Truth) -> None:
@@ -50,7 +50,7 @@ def of_eps(observed: float | None) -> Rows:
 
 
 def of_statistics(case: Case) -> Rows:
-    def scaled(factor: Callable[[Any], Any]) -> Twist:
+    def scaled(factor: Callable[[Any], Any]) -> Substitute:
         return lambda t: use(t, variance=t.of.variance * factor(np.float64(1) * t.n))
 
     def mean(t: Truth) -> Any:
@@ -62,7 +62,7 @@ def of_statistics(case: Case) -> Rows:
     yield "unbiased-variance", "divides by n − 1", scaled(lambda n: n / (n - 1))
     yield "sum-of-squares", "does not divide the sum of squares by n", scaled(lambda n: n)
     yield "no-root", "divides by σ² + ε, with no square root", lambda t: use(t, s=t.of.s**2)
-    if case.op == "rms_norm":
+    if not case.operator.centred:
         yield (
             "subtracts-mean",
             "subtracts the mean, as LayerNorm does",
@@ -105,7 +105,7 @@ def of_grouping(case: Case) -> Rows:
         return f"axis {axes[0]}" if len(axes) == 1 else f"axes {axes}"
 
     right = tuple(sorted(groups_of(case).axes))
-    if case.op == "group_norm":
+    if case.divided:
         at = case.channel_axis % len(case.shape)
         interleaves = "puts channel c in group c mod num_groups, not adjacent channels together"
         yield "interleaved-groups", interleaves, partial(regrouped, interleaved=True)
@@ -180,7 +180,7 @@ def of_rounding(case: Case) -> Rows:
         "keeps 1/sqrt(σ² + ε) in 16 bits",
         partial(narrow, mean=False, rstd=True),
     )
-    if case.op != "rms_norm" and not case.inference:
+    if case.operator.centred and not case.inference:
         yield (
             "narrow-statistics",
             "keeps the mean in 16 bits",
@@ -201,7 +201,7 @@ def of_mode(case: Case) -> Rows:
 
     if case.inference:
         yield "wrong-mode", "uses the batch's statistics in inference", by_batch
-    elif case.op == "batch_norm" and case.running != "none":
+    elif "running_mean" in case.inputs:
         for updated in (False, True):
             text = f"normalises by the {'updated ' * updated}running statistics in training"
             yield "wrong-mode", text, partial(by_running, updated=updated)

@@ -1,0 +1,128 @@
+"""A backend, as the checks see it."""
+
+from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
+from copy import copy
+from typing import Self
+
+from normspec.backend.arguments import History
+from normspec.backend.forms import Form, forms, in_form
+from normspec.backend.invoke import invoke
+from normspec.backend.support import kernel_for, require_within
+from normspec.cases.call import Call
+from normspec.cases.case import Case
+from normspec.cases.cost import Meter
+from normspec.cases.fill import fill
+from normspec.cases.geometry import extent, plainest
+from normspec.cases.matrix import leaves_one_value
+from normspec.oracle.outcome import Outcome
+from normspec_adapters import Adapter, Conventions, NotApplicable, Unsupported
+
+
+def fill_under(conventions: Conventions, case: Case) -> Call:
+    """Fill a case for a backend with these conventions."""
+    # No loss can depend on an output that is unspecified.
+    return fill(case, padded_dy=conventions.masked_output != "unspecified")
+
+
+class Session:
+    """Turns cases into calls that suit one backend, and makes them."""
+
+    live = True
+    """Whether new cases can be put to the backend."""
+
+    def __init__(self, adapter: Adapter) -> None:
+        self.adapter = adapter
+        self.conventions: Conventions = adapter.declared
+        self.meter = Meter(compiles=False)
+        self._forms: dict[Case, Form | None] = {}
+
+    @property
+    def compiles(self) -> bool:
+        """Whether each new shape is costly."""
+        declared = self.adapter.compiles
+        return self.adapter.library.compiles if declared is None else declared
+
+    def declaring(self, changes: Mapping[str, str]) -> Self:
+        """This session, had the backend declared other conventions."""
+        other = copy(self)
+        other.conventions = self.conventions.declare(changes)
+        return other
+
+    def prepare(self, case: Case) -> Call:
+        """Fill the case. Raises Unsupported if the backend cannot take it."""
+        return self.fill(self.suit(case))
+
+    def suit(self, case: Case) -> Case:
+        """The case in a form that the backend takes, if it is known to take one."""
+        kernel_for(self.adapter, case)
+        usual = plainest(case.op, case.dtype).but(
+            dy="random" if case.backward else "none",
+            mask="none" if case.mask == "none" else "lengths",
+        )
+        return in_form(self._form(usual) or (), case)
+
+    def takes(self, plain: Case) -> bool:
+        """Whether the backend takes an operator's plainest case, or its gradient, in any form."""
+        present = plain.function in self.adapter.kernels and plain.dtype in self.adapter.dtypes
+        return present and self._form(plain) is not None
+
+    def invoke(self, call: Call, history: History | None = None) -> Outcome:
+        """Make the call. A refusal that the backend declared leaves nothing to judge."""
+        outcome = self.guard(call.case, lambda: self.call(call, history))
+        outcome.call = call
+        # A crash is no refusal.
+        refused = any(problem.message.startswith("raised") for problem in outcome.problems)
+        return Outcome(call) if refused and self._may_refuse(call) else outcome
+
+    def call(self, call: Call, history: History | None) -> Outcome:
+        outcome = invoke(self.adapter, call, self.conventions, history)
+        self.meter.charge(call)
+        return outcome
+
+    def guard(self, case: Case, action: Callable[[], Outcome]) -> Outcome:
+        """Run the backend's code for `case`; a worker process watches over it here."""
+        return action()
+
+    def neighbours(self, case: Case) -> list[Case]:
+        """Cases like this one whose outputs are at hand, where no new ones can be run."""
+        return []
+
+    def fill(self, case: Case) -> Call:
+        """Fill the case, without the parameters and statistics that the backend lacks."""
+        if not self.adapter.parameters:
+            case = case.but(weight="none", bias="none", wide_parameters=False)
+        if not self.adapter.running and case.operator.takes("running_mean"):
+            if case.inference:
+                raise Unsupported("there are no running statistics")
+            case = case.but(running="none")
+        require_within(self.adapter.limits, case)
+        return fill_under(self.conventions, case)
+
+    def _form(self, usual: Case) -> Form | None:
+        """The first form in which the backend takes this plain case."""
+        if usual not in self._forms:
+            simpler = usual.but(mask="none") if usual.mask != "none" else usual.but(dy="none")
+            follows = simpler != usual and simpler.function in self.adapter.kernels
+            near = (self._form(simpler) or ()) if follows else None
+            self._forms[usual] = self._first_taken(usual, near)
+        return self._forms[usual]
+
+    def _first_taken(self, usual: Case, near: Form | None) -> Form | None:
+        tried: set[Hashable] = set()
+        for form in forms(self.adapter.limits, near):
+            if (case := in_form(form, usual)) not in tried:
+                tried.add(case)
+                with suppress(Unsupported, NotApplicable):
+                    self.invoke(self.fill(case))
+                    return form
+        return None
+
+    def _may_refuse(self, call: Call) -> bool:
+        case = call.case
+        trains = case.operator.may_refuse_one_value and not case.inference
+        if self.conventions.one_value != "raise" or not trains:
+            return False
+        if "mask" not in call.arrays:
+            return extent(case)[1] == 1
+        return leaves_one_value(case, call.arrays["mask"])

@@ -1,0 +1,14 @@
+"""Every way in which calls differ, in the order in which blame takes them away."""
+
+from normspec.cases.factors import arguments, data, layouts, sizes, structure
+
+FACTORS = (
+    arguments.STEPS,
+    *data.FACTORS,
+    *layouts.FACTORS,
+    *arguments.FACTORS,
+    *structure.FACTORS,
+    *sizes.SHRINKING,
+    arguments.PARAMETER_VALUES,
+    *structure.LAST_RESORTS,
+)

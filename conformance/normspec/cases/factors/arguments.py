@@ -1,0 +1,145 @@
+"""Factors of the optional arguments, of the mode, and of the calls that follow."""
+
+from normspec.cases.case import Case
+from normspec.cases.factor import SAME, Factor, Level, taking
+from normspec.cases.factors import layouts
+
+MIXED = "affine.mixed-dtype"
+_PARAMETERS, _RUNNING = frozenset({"parameters"}), frozenset({"running"})
+_VALUED = ("weight", "bias", "running")
+
+
+def _optional(name: str, array: str, what: str, clause: str, needs: frozenset[str]) -> Factor:
+    """The factor of an argument that can be None."""
+    return Factor(
+        name,
+        (Level(["random"], f"{what} given", 1), Level(["none"], weight=1)),
+        clause=clause,
+        shrinks=False,
+        gradient=clause if needs is _PARAMETERS else "",
+        words=f"{what} None",
+        cause="none-argument",
+        applies=taking(array),
+        needs=needs,
+        unless={"call": "plain"},
+    )
+
+
+def _with_values(case: Case, kind: str, _: float) -> Case:
+    return case.but(**{name: kind for name in _VALUED if getattr(case, name) != "none"})
+
+
+def _is_plain(case: Case) -> str:
+    unusual = any(each.index(case) for each in (*layouts.FACTORS, MASK, WEIGHT, BIAS))
+    return "varied" if unusual else "plain"
+
+
+STEPS = Factor(
+    "steps",
+    (Level([()], weight=1), Level([("overwrite",)], weight=1, cost=1)),
+    clause="formula.definition",
+    running="running.steps",
+    words="it follows a call on arrays of the same shapes, so something is kept between calls",
+    cause="earlier-call",
+    needs=frozenset({"state"}),
+    free=True,
+    read=lambda case: ("overwrite",) if case.steps else (),
+)
+MASK = Factor(
+    "mask",
+    (
+        Level(["none"], "there is no mask", 1),
+        Level(["lengths", "random", "leading"], weight=1, cost=0.3),
+        Level(["all"], "the mask hides nothing"),
+        Level(["one"], "a group has one value", cause="one-value", instead="all", apart=True),
+        Level(
+            ["empty-group", "nothing"],
+            "a group is wholly masked out",
+            cause="empty-group",
+            instead="random",
+            apart=True,
+        ),
+    ),
+    clause="mask.statistics",
+    running="mask.running",
+    gradient="gradient.mask",
+    words="there is a mask",
+    cause="mask",
+    needs=frozenset({"mask"}),
+    unless={"call": "plain"},
+)
+PADDING = Factor(
+    "padding",
+    (Level(["large", "zero"], weight=0.2), Level(["nan", "inf"], weight=0.5)),
+    clause="mask.padding",
+    running="mask.running",
+    gradient="gradient.mask",
+    words="the padding holds a NaN or an infinity",
+    cause="non-finite-padding",
+    needs=frozenset({"mask"}),
+    unless={"mask": "none"},
+    free=True,
+)
+WIDE_PARAMETERS = Factor(
+    "wide_parameters",
+    (Level([False], "the parameters have 16 bits", 1), Level([True], weight=1)),
+    clause=MIXED,
+    gradient=MIXED,
+    words="the parameters are float32 and x has 16 bits",
+    cause="mixed-dtype",
+    applies=lambda case: case.narrow,
+    needs=_PARAMETERS,
+    read=lambda case: case.wide_parameters and bool({*case.inputs} - {"x", "dy", "mask"}),
+)
+WEIGHT = _optional("weight", "weight", "weight is", "affine.optional", _PARAMETERS)
+BIAS = _optional("bias", "bias", "bias is", "affine.optional", _PARAMETERS)
+RUNNING = _optional(
+    "running", "running_mean", "the running statistics are", "running.optional", _RUNNING
+)
+MOMENTUM = Factor(
+    "momentum",
+    (
+        Level([0.25, 0.625, 0.9]),
+        Level([0.1, 0.01, 0.99], "momentum is near 0 or 1"),
+        Level([0.0, 1.0], "momentum is 0 or 1", cause="edge-momentum", apart=True),
+    ),
+    applies=taking("momentum"),
+    needs=_RUNNING,
+    unless={"running": "none", "training": False},
+    free=True,
+)
+TRAINING = Factor(
+    "training",
+    (Level([True], "BatchNorm is in training", 1), Level([False], weight=1)),
+    clause="running.inference",
+    running=SAME,
+    gradient="gradient.inference",
+    words="BatchNorm is in inference",
+    cause="inference",
+    applies=taking("training"),
+    needs=_RUNNING,
+    unless={"running": "none"},
+)
+PARAMETER_VALUES = Factor(
+    "parameter_values",
+    (
+        Level(["neutral"], apart=True),
+        Level(["part-neutral", "random"], weight=1),
+        Level(["wild"], "a weight is zero, tiny or large", cause="odd-weight", instead="random"),
+    ),
+    clause="affine.elementwise",
+    needs=_PARAMETERS,
+    free=True,
+    read=lambda case: next((k for k in (case.weight, case.bias) if k != "none"), "random"),
+    put=_with_values,
+    remove=lambda case: _with_values(case, "neutral", 0).but(running=case.running),
+)
+# Dense arrays, every parameter and no mask: every kernel's fast path.
+CALL = Factor(
+    "call",
+    (Level(["varied"], weight=0.1), Level(["plain"], "the call is plain", weight=2, cost=0.5)),
+    free=True,
+    read=_is_plain,
+    put=lambda case, *_: case,
+)
+FACTORS = (PADDING, MASK, WIDE_PARAMETERS, WEIGHT, BIAS, RUNNING, MOMENTUM, CALL)

@@ -1,0 +1,120 @@
+"""Factors of how each array lies in memory."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+from normspec.cases.case import Case
+from normspec.cases.factor import SAME, Factor, Level, taking
+from normspec.cases.geometry import shape_of
+from normspec_adapters.layouts import Layout, place
+from normspec_adapters.operators import SLOTS
+
+_GAPS = ("padded", "narrowed", "sliced", "swapped")
+_STEPS = ("stepped", "transposed")
+_REPEATING = ("broadcast", "expanded")
+
+
+@lru_cache(maxsize=256)
+def _in_effect(shape: tuple[int, ...], layout: Layout) -> Layout:
+    """Many layouts of a small shape, such as a transposed vector, are contiguous after all."""
+    strides, dense = (place(shape, each).strides for each in (layout, "contiguous"))
+    same = all(size == 1 or a == b for size, a, b in zip(shape, strides, dense, strict=True))
+    if same and layout not in ("offset", "inset"):
+        return "contiguous"
+    return "transposed" if layout == "swapped" and strides[-1] != 1 else layout
+
+
+def _layout(
+    array: str,
+    field: str,
+    noun: str,
+    clause: str,
+    weights: Sequence[tuple[Sequence[str], float]],
+) -> Factor:
+    """The factor of one array's layout. `weights` has its levels other than the contiguous one."""
+
+    def read(case: Case) -> Layout:
+        layout = case.layout(array) if array in case.inputs else "contiguous"
+        return layout if layout == "contiguous" else _in_effect(shape_of(case, array), layout)
+
+    def compacted(case: Case) -> Case:
+        if case.layout(array) == "contiguous":
+            return case
+        copied = case.layout(array) in _REPEATING  # so that the values stay the same
+        return case.but(**{field: f"{case.layout(array)}-copy" if copied else "contiguous"})
+
+    def level(values: Sequence[Any], weight: float) -> Level:
+        if "offset" in values:
+            return Level(values, f"{noun} does not start its buffer", weight, cause=cause)
+        # One row has no gaps, unless it spans several axes.
+        unless = {"number of rows band": range(1, 2)} if values == _GAPS else {}
+        needs = "negative strides" * ("reversed" in values)
+        return Level(values, f"{noun} is {' or '.join(values)}", weight, needs=needs, unless=unless)
+
+    slot = SLOTS[array]
+    cause = "parameter-layout" if slot.per == "parameter" else f"{array}-layout"
+    needs = {"mask": "mask", "running": "running", "weight": "parameters", "bias": "parameters"}
+    return Factor(
+        field,
+        (Level(["contiguous"], f"{noun} is contiguous", 0.15), *(level(*each) for each in weights)),
+        clause=clause,
+        running=SAME,
+        gradient="memory.gradient-strides",
+        words=f"{noun} is not contiguous",
+        cause=cause,
+        applies=taking(array),
+        needs=frozenset({"strides", needs.get(slot.needs, "strides")}),
+        unless={"call": "plain", slot.needs: "none"},
+        free=True,
+        read=read,
+        remove=compacted,
+    )
+
+
+_OF_X = [(_GAPS, 1.5), (_STEPS, 1.5), (["offset"], 1.5), (["channels-last"], 0.4)]
+_OF_PARAMETERS = [(["stepped"], 1.0), (["offset"], 0.1), (["transposed", "padded"], 0.0)]
+_RARE = [(["reversed"], 0.0), (_REPEATING, 0.0)]
+_PARAMETERS = "memory.parameter-strides"
+
+FACTORS = (
+    _layout(
+        "dy",
+        "dy_layout",
+        "dy",
+        "memory.gradient-strides",
+        [
+            (_GAPS, 0.7),
+            (_STEPS, 0.7),
+            (["offset"], 0.2),
+            (["channels-last"], 0.3),
+            (_REPEATING, 0.2),
+            (["reversed"], 0.0),
+        ],
+    ),
+    _layout(
+        "mask",
+        "mask_layout",
+        "the mask",
+        "memory.mask-strides",
+        [
+            ((*_GAPS, *_STEPS), 0.5),
+            (["offset", "channels-last"], 0.0),
+            (["reversed"], 0.0),
+            (["broadcast"], 0.2),
+        ],
+    ),
+    # Running statistics with a stride of 0 could not be updated in place.
+    _layout(
+        "running_mean",
+        "running_layout",
+        "a running statistic",
+        _PARAMETERS,
+        [*_OF_PARAMETERS[:2], _RARE[0]],
+    ),
+    _layout("bias", "bias_layout", "the bias", _PARAMETERS, [*_OF_PARAMETERS, *_RARE]),
+    _layout("weight", "parameter_layout", "the weight", _PARAMETERS, [*_OF_PARAMETERS, *_RARE]),
+    _layout(
+        "x", "x_layout", "x", "memory.strides", [*_OF_X, (["reversed"], 0.0), (["broadcast"], 0.0)]
+    ),
+)

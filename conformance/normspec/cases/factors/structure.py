@@ -1,0 +1,275 @@
+"""Factors of the rank of x, its axes, and how it falls into groups."""
+
+from functools import lru_cache
+from math import isqrt
+
+from normspec.cases import geometry
+from normspec.cases.case import Case
+from normspec.cases.factor import SAME, Factor, Level, setting
+from normspec.cases.factors.arguments import TRAINING
+from normspec.cases.geometry import extent, flattened, forms, groups_of, permuted, plain, resized
+
+
+@lru_cache(maxsize=1024)
+def _divisors(n: int) -> list[int]:
+    small = [d for d in range(1, isqrt(n) + 1) if n % d == 0]
+    return sorted({*small, *(n // d for d in small)})
+
+
+@lru_cache(maxsize=1024)
+def _split(n: int, parts: int) -> tuple[int, ...]:
+    """`n` as a product of sizes that are as alike as can be."""
+    if parts == 1 or n == 0:
+        return (n, *[1] * (parts - 1))
+    first = min(_divisors(n), key=lambda d: max(d**parts / n, n / d**parts))
+    return (first, *_split(n // first, parts - 1))
+
+
+def _with_rank(case: Case, rank: int, _: float) -> Case:
+    case = flattened(case)
+    if case.over_axes:
+        return case.but(shape=(*_split(case.shape[0], rank - 1), case.shape[1]))
+    batch, channels, spatial = case.shape
+    if max(rank, case.operator.least_rank) > 2:
+        return case.but(shape=(batch, channels, *_split(spatial, max(rank, 3) - 2)))
+    pooled = case.operator.pools_batch
+    return case.but(shape=(batch * spatial, channels) if pooled else (batch, channels * spatial))
+
+
+def _axes_kind(case: Case) -> str:
+    axes = groups_of(case).axes
+    if list(axes) != sorted(axes):
+        return "unsorted"
+    if axes[0] < len(case.shape) - len(axes):
+        return "inner" if axes == (1,) else "scattered"
+    return "trailing" if len(axes) > 1 else "last"
+
+
+def _with_axes(case: Case, kind: str, fraction: float) -> Case:
+    """From a case whose groups lie along the last axis."""
+    if kind == "last":
+        return case
+    case = case if len(case.shape) > 2 else _with_rank(case, 3, 0)
+    rank = len(case.shape)
+    if kind == "inner":
+        return permuted(case, (0, rank - 1, *range(1, rank - 1)))
+    count, width = extent(case)
+    spanned = 2 + (rank > 3 and fraction > 0.5)
+    shape = (*_split(count, rank - spanned), *_split(width, spanned))
+    case = case.but(shape=shape, axes=tuple(range(-spanned, 0)))
+    if kind == "scattered":
+        return permuted(case, (rank - spanned, *range(rank - spanned), *range(rank)[1 - spanned :]))
+    # Three axes in a cycle tell a permutation from its inverse.
+    return case.but(axes=(*case.axes[1:], case.axes[0])) if kind == "unsorted" else case
+
+
+def _sorted_axes(case: Case) -> Case:
+    return case.but(axes=tuple(sorted(groups_of(case).axes)))
+
+
+def _channel_kind(case: Case) -> str:
+    axis = case.channel_axis % len(case.shape)
+    return "first" if axis == 1 else "last" if axis == len(case.shape) - 1 else "other"
+
+
+def _with_channel_axis(case: Case, kind: str, fraction: float) -> Case:
+    """From a case whose channels lie along axis 1."""
+    case = case if len(case.shape) > 2 or kind == "first" else _with_rank(case, 3, 0)
+    rank = len(case.shape)
+    if kind == "last":
+        return geometry.channels_last(case).but(channel_axis=-1)
+    others = [*range(2, rank - 1), *[0] * case.operator.pools_batch]
+    if kind != "other" or not others:
+        return case
+    order = [0, *range(2, rank)]
+    order.insert(others[int(fraction * (len(others) - 0.01))], 1)
+    return permuted(case, tuple(order))
+
+
+def _is_negative(case: Case) -> bool:
+    return min(case.axes if case.over_axes else (case.channel_axis,)) < 0
+
+
+def _with_sign(case: Case, negative: bool, _: float) -> Case:
+    def spelt(axis: int) -> int:
+        return axis % len(case.shape) - len(case.shape) * negative
+
+    if case.over_axes:
+        return case.but(axes=tuple(map(spelt, case.axes)))
+    return case.but(channel_axis=spelt(case.channel_axis))
+
+
+def _grouping(channels: int, groups: int) -> str:
+    each = channels // groups
+    return "one" if groups == 1 else "each" if each == 1 else "few" if each < 4 else "many"
+
+
+def _with_grouping(case: Case, kind: str, fraction: float) -> Case:
+    channels = case.shape[case.channel_axis]
+    fitting = [n for n in _divisors(channels) if _grouping(channels, n) == kind] or [1]
+    usual = 32 in fitting and fraction < 0.5
+    return case.but(num_groups=32 if usual else fitting[int(fraction * (len(fitting) - 0.01))])
+
+
+def _degeneracy(case: Case) -> str:
+    if case.size == 0:
+        return "empty"
+    if extent(case)[1] == 1 and not case.inference:
+        return "one-value"
+    return "batch-of-one" if case.shape[0] == 1 and len(case.shape) > 1 else "ordinary"
+
+
+def _degenerate(case: Case, kind: str, _: float) -> Case:
+    if kind == "ordinary":
+        return case
+    groups = groups_of(case)
+    if kind == "one-value":
+        view = tuple(1 if axis in groups.axes else size for axis, size in enumerate(groups.shape))
+        return geometry.with_view(case, view)
+    if 0 in groups.parameter_axes:  # axis 0 is then no batch
+        return case
+    return resized(case, 0, int(kind != "empty"))
+
+
+def _no_unit_axes(case: Case) -> Case:
+    grown = case.but(shape=tuple(size if size > 1 else 3 for size in case.shape))
+    return grown if extent(grown)[1] > 1 else plain(grown)
+
+
+def _more_values(case: Case) -> Case:
+    groups = groups_of(case)
+    spanned = min(groups.axes, key=lambda axis: axis in groups.parameter_axes)
+    return geometry.with_view(case, (*groups.shape[:spanned], 3, *groups.shape[spanned + 1 :]))
+
+
+def _larger_batch(case: Case) -> Case:
+    return resized(case, 0, 2)
+
+
+DEGENERACY = Factor(
+    "degeneracy",
+    (
+        Level(["ordinary"]),
+        Level(
+            ["batch-of-one"],
+            "the batch size is 1",
+            0,
+            "batch.size-one",
+            "batch-of-one",
+            _larger_batch,
+        ),
+        Level(
+            ["one-value"],
+            "a group has one value",
+            0,
+            "batch.single-value",
+            "one-value",
+            _more_values,
+            True,
+        ),
+        Level(
+            ["empty"], "the batch is empty", 0, "batch.empty", "empty-batch", _larger_batch, True
+        ),
+    ),
+    clause="axes.rank",
+    running=SAME,
+    gradient="gradient.degenerate",
+    read=_degeneracy,
+    put=_degenerate,
+    shrinks=False,
+    remove=_no_unit_axes,
+    resizes=True,
+)
+SIGN = Factor(
+    "sign",
+    (
+        Level([False], "no axis is negative", 0.05),
+        Level([True], "an axis is negative", 0.05, cause="negative-axis", instead=False),
+    ),
+    read=_is_negative,
+    put=_with_sign,
+    shrinks=False,
+    remove=lambda case: case,
+)
+AXES = Factor(
+    "axes",
+    (
+        Level(["last"], "the last axis is normalised", 1),
+        Level(["trailing"], "there are several axes", 0.3, "axes.trailing", "several-axes"),
+        Level(["inner"], "the axis is 1", 0.15, "axes.any", "inner-axes", apart=True, cost=0.3),
+        Level(["scattered"], "the axes are not the trailing ones", 0, "axes.any", "inner-axes"),
+        Level(
+            ["unsorted"],
+            "`axes` is not in ascending order",
+            0,
+            "axes.order",
+            "axes-order",
+            _sorted_axes,
+        ),
+    ),
+    applies=lambda case: case.over_axes,
+    needs=frozenset({"axes"}),
+    unless={"rank": 2},
+    read=_axes_kind,
+    put=_with_axes,
+    shrinks=False,
+    remove=lambda case: case if _axes_kind(case) == "last" else flattened(case),
+)
+CHANNEL_AXIS = Factor(
+    "channel_axis",
+    (
+        Level(["first"], "the channel axis is 1", 1),
+        Level(["last"], "the channel axis is the last", 1),
+        Level(["other"], "the channel axis is neither 1 nor the last"),
+    ),
+    clause="axes.channel",
+    words="the channel axis is not 1",
+    cause="channel-axis",
+    applies=lambda case: not case.over_axes,
+    needs=frozenset({"channel_axis"}),
+    unless={"rank": 2},
+    read=_channel_kind,
+    put=_with_channel_axis,
+    shrinks=False,
+    remove=lambda case: (
+        case if _channel_kind(case) == "first" else geometry.with_default_axes(case)
+    ),
+)
+RANK = Factor(
+    "rank",
+    [
+        Level([rank], f"x has {rank} axes", 0.2 if rank == 5 else 0.4, cause="rank")
+        for rank in (2, 3, 4, 5)
+    ],
+    clause="axes.rank",
+    read=lambda case: min(len(case.shape), 5),
+    put=_with_rank,
+    shrinks=False,
+    remove=flattened,
+)
+GROUPING = Factor(
+    "grouping",
+    (
+        Level(["many"], "a group has 4 channels or more", 1),
+        Level(["few"], "a group has 2 or 3 channels", 0.5),
+        Level(["each"], "a group has one channel", 0.3, cost=0.3),
+        Level(["one"], "there is one group", 0.3),
+    ),
+    clause="axes.groups",
+    applies=lambda case: case.divided,
+    read=lambda case: _grouping(case.shape[case.channel_axis], case.num_groups),
+    put=_with_grouping,
+    shrinks=False,
+    remove=setting(num_groups=1),
+    resizes=True,
+    aside=True,
+)
+FACTORS = (DEGENERACY, TRAINING, SIGN, AXES, CHANNEL_AXIS, RANK)
+# Even the plain case fails, so these are ways in which it is not plain enough.
+LAST_RESORTS = (
+    GROUPING,
+    Factor("form", clause="axes.rank", remove=lambda case: forms(case, 4, 16)[-1], aside=True),
+    Factor("narrow", clause="size.widths", remove=lambda case: plain(case, 4, 256), resizes=True),
+)
+BUILDING = (RANK, AXES, CHANNEL_AXIS, GROUPING, SIGN, DEGENERACY)
+"""The order in which they give a shape its structure."""

@@ -1,0 +1,38 @@
+"""The roundoff and range of each dtype."""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import ml_dtypes
+import numpy as np
+
+
+class Format(NamedTuple):
+    """One dtype, in the symbols of the spec's accuracy chapter."""
+
+    u: float
+    """The unit roundoff of its accumulator."""
+    t: float
+    """The accumulator's smallest normal number; anything smaller may be flushed to zero."""
+    ceiling: float
+    """The accumulator's largest number."""
+    v: float
+    """Its own unit roundoff if that is coarser than the accumulator's, else 0."""
+    floor: float
+    """λ: the absolute error that underflow may cause."""
+    largest: float
+
+
+@cache
+def format_of(dtype: str) -> Format:
+    own: Any = ml_dtypes.finfo(dtype)  # type: ignore[no-untyped-call]
+    accumulator: Any = np.finfo("float64" if dtype == "float64" else "float32")
+    t = float(accumulator.smallest_normal)
+    return Format(
+        u=float(accumulator.eps) / 2,
+        t=t,
+        ceiling=float(accumulator.max),
+        v=float(own.eps) / 2 if own.bits == 16 else 0.0,
+        floor=max(t, float(own.smallest_subnormal) / 2),
+        largest=float(own.max),
+    )

@@ -1,0 +1,167 @@
+"""The covering arrays that a function is put through, and how much each profile spends on them."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from itertools import count
+from typing import NamedTuple
+
+import numpy as np
+
+from normspec.cases.case import Case
+from normspec.cases.cost import CALL, COMPILATION, Meter, cost
+from normspec.cases.covering import Covering
+from normspec.cases.factor import Factor, Level
+from normspec.cases.factors.arguments import MASK
+from normspec.cases.factors.data import FIRST
+from normspec.cases.geometry import is_valid
+from normspec.cases.matrix import Array
+from normspec.cases.repeats import distinct_elements
+from normspec.cases.space import Choices, Row, Space
+
+
+class Effort(NamedTuple):
+    """What one function gets in one dtype. Costs are in calls of the smallest size."""
+
+    paths: float
+    """For the array that crosses sizes with the features by which kernels choose their code."""
+    pairs: float
+    """For the one that crosses every level, however rare, with every other."""
+    strength: int
+    largest: int
+    """The most elements of x."""
+    examples: int = 0
+    """How many cases Hypothesis tries on its way towards the largest error."""
+    sequences: int = 0
+    """How many runs its state machine makes."""
+
+
+EFFORTS = {
+    "quick": Effort(85, 12, 2, 2**21),
+    "standard": Effort(1250, 50, 3, 5 * 2**20, 20, 3),
+    "thorough": Effort(12_000, 600, 3, 2**24, 500, 60),
+}
+COMPILATIONS = {"quick": (8, 6), "standard": (40, 26), "thorough": (160, 120)}
+"""For a backend that compiles, how many shapes the first array has: over axes, and by channel."""
+
+_SHARES = {"bfloat16": 1, "float32": 1, "float16": 0.4, "float64": 0.25}
+"""Of the standard profile's first array. Kernels are mostly written once for both dtypes of a
+kind, and each dtype gets other cases, so the two that models mostly run in get the most."""
+_FEATURE = 0.03
+"""The weight of a feature beside a size, whose many levels are the harder to cross."""
+_SMALL = 2**15
+_VARIATIONS = 4
+"""How many cases share one compilation."""
+
+
+def effort_of(profile: str, plain: Case, *, compiles: bool) -> Effort:
+    effort, shapes = EFFORTS[profile], COMPILATIONS[profile][not plain.over_axes]
+    paths = shapes * 1.1 * COMPILATION / CALL if compiles else effort.paths
+    return effort._replace(paths=paths * (_SHARES[plain.dtype] if profile == "standard" else 1))
+
+
+class Plan:
+    """One covering array."""
+
+    def __init__(
+        self,
+        space: Space,
+        base: Case,
+        weigh: Callable[[Factor, Level], float],
+        budget: float,
+        strength: int = 2,
+        largest: float = np.inf,
+        *,
+        compiles: bool = False,
+    ) -> None:
+        """`base` is a case that the backend takes. It supplies the levels that are not planned."""
+        self.space, self.base = space, space.row(base)
+        self._budget, self._compiles = budget * CALL, compiles
+        least = space.shapes()[1]
+        elements = least.prod(1)
+        groups = _group_counts(base, least)
+        costs = cost(elements, distinct_elements(elements, groups), groups)
+        costs += compiles * COMPILATION
+        self.covering = Covering(
+            space, weigh, np.where(elements <= largest, costs, np.inf), strength
+        )
+
+    def rows(self, meter: Meter, draws: Iterator[Choices]) -> Iterator[tuple[Row, Choices]]:
+        """Rows, until the meter shows that the budget is spent. The caller covers each."""
+        end = meter.spent + self._budget
+        while row := self.covering.next_row(end - meter.spent):
+            choices = next(draws)
+            yield self.base | row, choices
+            compiled = {factor: at for factor, at in row.items() if not factor.free}
+            for _ in range(_VARIATIONS - 1 if self._compiles else 0):
+                if row := self.covering.next_row(np.inf, compiled):
+                    yield self.base | row, choices
+
+    def cover(self, row: Row, actual: Row) -> None:
+        """Note the levels that a row's case turned out to have: none, if it said nothing."""
+        if actual:
+            apart = [
+                f for f, at in actual.items() if f.levels[at].apart and at == row[f] != self.base[f]
+            ]
+            self.covering.cover(actual, apart)
+        # Some levels cannot be had together, and must not be asked for again and again.
+        if missed := [factor for factor, at in row.items() if actual.get(factor) != at]:
+            self.covering.cover(row, missed if actual else (), left=0.25)
+
+
+def plans(
+    base: Case,
+    has: Collection[str],
+    effort: Effort,
+    shapes: Sequence[tuple[int, ...]] = (),
+    *,
+    compiles: bool = False,
+) -> list[Plan]:
+    """The array of code paths, that of all pairs, and one for each of the user's own shapes."""
+    space = Space(base, has)
+
+    def on_paths(factor: Factor, level: Level) -> float:
+        return level.weight * (_FEATURE if factor in space.features else 1)
+
+    def in_pairs(factor: Factor, level: Level) -> float:
+        if factor in space.features:
+            return factor is not FIRST and (factor.free or factor is MASK or not compiles)
+        return factor.name.endswith(("band", "shape")) * 0.3
+
+    small = Space(base, has, [base.shape]) if compiles else space
+    made = [
+        Plan(
+            space, base, on_paths, effort.paths, effort.strength, effort.largest, compiles=compiles
+        ),
+        Plan(small, base, in_pairs, effort.pairs + compiles * 2 * COMPILATION / CALL, 2, _SMALL),
+    ]
+    for shape in _readings(base, has, shapes):
+        # Enough for every level to meet the shape, however large that is.
+        each = cost(np.prod(shape), np.prod(shape) / 4, 0) + compiles * COMPILATION
+        own = Space(base, has, [shape])
+        made.append(Plan(own, base, lambda *_: 1, 12 * each / CALL + effort.pairs))
+    return made
+
+
+def _group_counts(case: Case, shapes: Array) -> Array:
+    """About how many groups an operator makes of each of some flattened shapes."""
+    if shapes.shape[1] < 3:
+        return shapes[:, 0]
+    channels = np.minimum(shapes[:, 1], 8) if case.divided else shapes[:, 1]
+    counts: Array = channels if case.operator.pools_batch else shapes[:, 0] * channels
+    return counts
+
+
+def _readings(
+    base: Case, has: Collection[str], shapes: Sequence[tuple[int, ...]]
+) -> list[tuple[int, ...]]:
+    """The shapes that suit the operator, with their channels first and, if they can be, last."""
+    last = [(s[0], s[-1], *s[1:-1]) for s in shapes if len(s) > 2 and "channel_axis" in has]
+    usual = base.but(axes=(-1,), channel_axis=1, num_groups=1)
+    return [shape for shape in dict.fromkeys([*shapes, *last]) if is_valid(usual.but(shape=shape))]
+
+
+def endless(draws: Sequence[Choices], start: int) -> Iterator[Choices]:
+    """Each draw in turn, and on each further round with its choices given to other factors."""
+    for number in count(start):
+        turn, at = divmod(number, len(draws))
+        cut = turn % len(draws[at])
+        yield (*draws[at][cut:], *draws[at][:cut])

@@ -1,0 +1,152 @@
+"""The calls that one function can be given, as rows with a level of each factor."""
+
+from collections.abc import Collection, Sequence
+from functools import cache, cached_property
+from itertools import product
+
+import numpy as np
+
+from normspec.cases.case import Case
+from normspec.cases.factor import CHOICES, Factor, Level
+from normspec.cases.factors import FACTORS, data, sizes, structure
+from normspec.cases.geometry import with_default_axes
+from normspec.cases.matrix import Array
+
+Row = dict[Factor, int]
+"""The index of each factor's level."""
+Choices = Sequence[int]
+"""A choice for each factor in turn, which picks one of its level's values."""
+
+EVERYTHING = frozenset(
+    {
+        "axes",
+        "channel_axis",
+        "mask",
+        "parameters",
+        "running",
+        "strides",
+        "negative strides",
+        "state",
+    }
+)
+MOST_FACTORS = 36
+
+# Structure comes first and the values last, since hard data depends on ε and on the width.
+_LATE = (data.DATA, data.FIRST, data.NON_FINITE)
+_BUILDING = (
+    *structure.BUILDING,
+    *(each for each in FACTORS if each.levels and each not in (*structure.BUILDING, *_LATE)),
+    *_LATE,
+)
+
+
+class Space:
+    """The factors that apply to a function on a backend, and the cases that their levels make."""
+
+    def __init__(
+        self, plain: Case, has: Collection[str], shapes: Sequence[tuple[int, ...]] = ()
+    ) -> None:
+        """`has` is what the backend has of `EVERYTHING`. With `shapes`, x has no others."""
+        self.plain = plain.but(axes=(-1,), channel_axis=1, num_groups=1, repeats=True)
+        self._has = has
+        self.dimensions = () if shapes else sizes.dimensions(plain)
+        self.sizes = [factor for each in self.dimensions for factor in each.factors]
+        reshaping = (structure.RANK, structure.AXES, structure.DEGENERACY) if shapes else ()
+        self.features = [
+            factor
+            for factor in _BUILDING
+            if factor.applies(plain) and factor.needs.issubset(has) and factor not in reshaping
+        ]
+        if shapes:
+            levels = [Level([shape], f"x has shape {shape}", 1) for shape in shapes]
+            self.sizes = [Factor("shape", levels, "size.any", "size.any", "size.any", read=_shape)]
+        self.factors = self.sizes + self.features
+
+    def levels(self, factor: Factor) -> list[int]:
+        """Those of a factor's levels that the backend can be given."""
+        return [at for at, each in enumerate(factor.levels) if each.needs in ("", *self._has)]
+
+    def case(self, row: Row, choices: Choices, largest: int = 2**62) -> Case:
+        """A case at the row's levels, or as near to them as they can be had together."""
+        fractions = {f: c / (CHOICES - 1) for f, c in zip(self.factors, choices, strict=False)}
+        fields: dict[str, object] = {"shape": self._shape(row, fractions, largest)}
+        changes = []
+        for factor in self.features:
+            values = factor.levels[row[factor]].values
+            # What is left of the fraction, once it has picked a value, settles the rest.
+            place, rest = divmod(fractions[factor] * (len(values) - 0.001), 1)
+            if factor.put:
+                changes.append((factor.put, values[int(place)], rest))
+            else:
+                fields[factor.name] = values[int(place)]
+        case = self.plain.but(**fields)
+        for put, value, rest in changes:
+            case = put(case, value, rest)
+        return case.but(training=True) if case.running == "none" else case
+
+    def compatible(self, row: Row) -> Row:
+        """The row, with each factor that conflicts with another back at its first level."""
+        barred = (
+            one
+            for one, other in self.conflicts
+            if row[one[0]] == one[1] and row[other[0]] == other[1]
+        )
+        return row | {factor: 0 for factor, _ in barred}
+
+    def row(self, case: Case) -> Row:
+        """The levels that a case is at."""
+        return {factor: factor.index(case) for factor in self.factors}
+
+    def shapes(self) -> tuple[Array, Array]:
+        """Each combination of the size factors' levels, and the least shape that it has."""
+        if self.dimensions:
+            return _combinations(tuple(self.dimensions))
+        least = [[np.prod(level.values[0])] for level in self.sizes[0].levels]
+        return np.arange(len(least))[:, None], np.array(least)
+
+    @cached_property
+    def conflicts(self) -> list[tuple[tuple[Factor, int], tuple[Factor, int]]]:
+        """The pairs of levels that no call has."""
+        named = {factor.name: factor for factor in self.factors}
+        return [
+            ((factor, own), (named[name], at))
+            for factor in self.factors
+            for own, level in enumerate(factor.levels)
+            for name, value in {**(factor.unless if own else {}), **level.unless}.items()
+            for at, other in enumerate(named[name].levels if name in named else ())
+            if value in other.values
+        ]
+
+    def _shape(self, row: Row, fractions: dict[Factor, float], largest: int) -> tuple[int, ...]:
+        if not self.dimensions:
+            shape: tuple[int, ...] = self.sizes[0].levels[row[self.sizes[0]]].values[0]
+            return shape
+        options = [_nearest(each, tuple(row[f] for f in each.factors)) for each in self.dimensions]
+        return sizes.drawn_shape(
+            options, [fractions[each.band] for each in self.dimensions], largest
+        )
+
+
+def _shape(case: Case) -> tuple[int, ...]:
+    return with_default_axes(case).shape
+
+
+def _nearest(dimension: sizes.Dimension, levels: tuple[int, ...]) -> Array:
+    options = sizes.options(dimension)
+    if levels in options:
+        return options[levels]
+
+    # An exact size settles the band, and the band matters more than the step.
+    def distance(other: tuple[int, ...]) -> list[int]:
+        *exact, step, band = (abs(a - b) for a, b in zip((0, *other), (0, *levels), strict=True))
+        return [*exact, band, step]
+
+    return options[min(options, key=distance)]
+
+
+@cache
+def _combinations(dimensions: tuple[sizes.Dimension, ...]) -> tuple[Array, Array]:
+    each = [list(sizes.options(dimension).items()) for dimension in dimensions]
+    picks = list(product(*each))
+    levels = [[level for levels, _ in pick for level in levels] for pick in picks]
+    return np.array(levels), np.array([[options[0] for _, options in pick] for pick in picks])

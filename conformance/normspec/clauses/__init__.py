@@ -1,1 +1,0 @@
-"""The spec's clauses, and the check of each."""

@@ -1,0 +1,1 @@
+"""Reports as tables, badges and differences, and cases as scripts."""

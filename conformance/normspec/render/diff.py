@@ -1,0 +1,187 @@
+"""What changed between two runs."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from msgspec.structs import asdict
+
+from normspec.results.records import Cell, Result
+from normspec.results.report import Report
+from normspec.text import printable
+from normspec_adapters.errors import SetupError
+from normspec_adapters.operators import DTYPES, OPS
+
+REGRESSED, MENDED, CHANGED, UNCOMPARED = "Regressed", "Mended", "Changed otherwise", "Not compared"
+
+
+class Change(NamedTuple):
+    """One result that is not what it was."""
+
+    kind: str
+    cell: Cell
+    level: str
+    old: str
+    new: str
+
+
+class Comparison(NamedTuple):
+    """How one backend's results changed."""
+
+    name: str
+    changes: list[Change]
+    compared: int
+    """How many results both runs have."""
+    notes: list[str]
+    """How the runs themselves differ."""
+    complete: bool = True
+
+
+def common_spec_version(reports: Iterable[Report]) -> str:
+    """The version of the spec that judged all of `reports`, or an error if there are several."""
+    names = {report.spec_version: report.backend.name for report in reports}
+    if len(names) > 1:
+        found = printable(", ".join(f"{version} for {name}" for version, name in names.items()))
+        raise SetupError(
+            f"The reports are of different spec versions ({found}), so their verdicts cannot be "
+            "set side by side. Record them again with one version of normspec."
+        )
+    return next(iter(names))
+
+
+def compare(old: Sequence[Report], new: Sequence[Report]) -> list[Comparison]:
+    """Compare backends of the same name, or the only one on each side whatever its name."""
+    common_spec_version([*old, *new])
+    if len(old) == len(new) == 1:
+        return [_compare(old[0], new[0])]
+    before, after = _by_name(old), _by_name(new)
+    if not before.keys() & after.keys():
+        names = (printable(", ".join(side)) for side in (before, after))
+        raise SetupError("The reports have no backend in common: {} against {}.".format(*names))
+    comparisons = [
+        _compare(report, after[name]) if name in after else _vanished(report)
+        for name, report in before.items()
+    ]
+    added = (name for name in after if name not in before)
+    return comparisons + [Comparison(name, [], 0, ["only in the new file"]) for name in added]
+
+
+def exit_status(comparisons: Sequence[Comparison]) -> int:
+    """1 on a regression; 2 if a new run was cut short or nothing could be compared; else 0."""
+    if any(change.kind == REGRESSED for each in comparisons for change in each.changes):
+        return 1
+    compared = any(each.compared for each in comparisons)
+    return 0 if compared and all(each.complete for each in comparisons) else 2
+
+
+def describe(comparison: Comparison) -> Iterator[str]:
+    """The lines that ``normspec diff`` prints for one backend."""
+    counts = Counter(change.kind for change in comparison.changes)
+    yield (
+        f"{printable(comparison.name)}: {counts[REGRESSED]} regressed, {counts[MENDED]} mended, "
+        f"{comparison.compared} results compared"
+    )
+    yield from (f"  Note: {printable(note)}" for note in comparison.notes)
+    for kind in filter(counts.get, (REGRESSED, MENDED, CHANGED)):
+        yield f"  {kind}:"
+        alike: dict[str, list[Cell]] = {}
+        for _, cell, level, old, new in (c for c in comparison.changes if c.kind == kind):
+            alike.setdefault(f"{cell.clause} ({level}) {old} -> {new}", []).append(cell)
+        yield from (f"    {printable(f'{what}: {where(cells)}')}" for what, cells in alike.items())
+    if counts[UNCOMPARED]:
+        alone = (change for change in comparison.changes if change.kind == UNCOMPARED)
+        moves = Counter(f"{change.old} -> {change.new}" for change in alone)
+        yield f"  {UNCOMPARED}: {', '.join(f'{count} {move}' for move, count in moves.items())}"
+
+
+def where(cells: Iterable[Cell]) -> str:
+    """Such as "layer_norm, rms_norm in float16; batch_norm in every dtype"."""
+    dtypes: dict[str, dict[str, None]] = {}
+    for cell in cells:
+        dtypes.setdefault(cell.op, {})[cell.dtype] = None
+    ops: dict[str, list[str]] = {}
+    for op, its in dtypes.items():
+        ops.setdefault(_listed(its, DTYPES, "every dtype"), []).append(op)
+    return "; ".join(f"{_listed(o, OPS, 'every operator')} in {its}" for its, o in ops.items())
+
+
+def _listed(names: Collection[str], known: Collection[str], every: str) -> str:
+    return every if set(names) == set(known) else ", ".join(names)
+
+
+def _by_name(reports: Sequence[Report]) -> dict[str, Report]:
+    names = Counter(report.backend.name for report in reports)
+    if twice := [name for name, count in names.items() if count > 1]:
+        raise SetupError(
+            f"One file has several backends called {printable(twice[0])}, so they cannot be "
+            "paired. Give each Adapter its own name, or record them in separate files."
+        )
+    return {report.backend.name: report for report in reports}
+
+
+def _vanished(old: Report) -> Comparison:
+    """A framework that no longer installs must not look like one that still passes."""
+    changes = [
+        Change(
+            REGRESSED if r.status == "pass" else UNCOMPARED, r.cell, r.level, r.status, "not run"
+        )
+        for r in old.results
+    ]
+    return Comparison(old.backend.name, changes, 0, ["missing from the new file"])
+
+
+def _compare(old: Report, new: Report) -> Comparison:
+    before, after = ({result.cell: result for result in run.results} for run in (old, new))
+    # Which cases are declined depends on which are drawn.
+    same_cases = (old.settings, old.suite_version) == (new.settings, new.suite_version)
+
+    def word(result: Result | None) -> str:
+        if result is None:
+            return "not run"
+        if result.hidden_by:
+            return "hidden"
+        partial = same_cases and result.status == "pass" and result.declined
+        return "partial" if partial else result.status
+
+    changes = [
+        Change(_kind(was, now, old, new), cell, result.level, was, now)
+        for cell, result in (before | after).items()
+        if (was := word(before.get(cell))) != (now := word(after.get(cell)))
+    ]
+    facts = [_facts(old), _facts(new)]
+    notes = [
+        f"{name}: {facts[0].get(name, 'none')} -> {facts[1].get(name, 'none')}"
+        for name in facts[0] | facts[1]
+        if facts[0].get(name) != facts[1].get(name)
+    ]
+    notes += [
+        f"the {n} run is incomplete" for n, r in (("old", old), ("new", new)) if not r.complete
+    ]
+    shared = len(before.keys() & after.keys())
+    return Comparison(new.backend.name, changes, shared, notes, new.complete)
+
+
+def _kind(was: str, now: str, old: Report, new: Report) -> str:
+    failed, passed = ("fail", "error"), ("pass", "partial")
+    reprofiled = old.settings.profile != new.settings.profile
+    narrowed = new.settings.filtered and new.settings != old.settings
+    if was == "not run" or (now == "not run" and (reprofiled or narrowed or not new.complete)):
+        return UNCOMPARED
+    if reprofiled and "not applicable" in (was, now):  # Some cases belong to one profile.
+        return UNCOMPARED
+    if was == "hidden":
+        return CHANGED
+    if was in failed:
+        return MENDED if now in passed else CHANGED
+    return REGRESSED if now in failed or (was in passed and now != "pass") else CHANGED
+
+
+def _facts(report: Report) -> dict[str, str]:
+    backend = report.backend
+    settings = {
+        name: ", ".join(map(str, value)) if isinstance(value, tuple) else str(value)
+        for name, value in asdict(report.settings).items()
+        if value not in ((), None)
+    }
+    run = {"name": backend.name, "device": backend.device, "suite": report.suite_version}
+    return run | backend.versions | backend.conventions | settings

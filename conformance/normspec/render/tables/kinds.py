@@ -1,0 +1,140 @@
+"""The four tables."""
+
+import math
+from collections.abc import Callable, Sequence
+
+from normspec.render.diff import common_spec_version
+from normspec.render.tables.model import Entry, Table
+from normspec.render.tables.runs import Run, reports_of
+from normspec.render.tables.verdicts import broken_musts, legend
+from normspec.spec import clauses, spec_version
+from normspec.text import printable
+from normspec_adapters.conventions import Conventions
+from normspec_adapters.operators import DTYPES
+
+MOST_COLUMNS_OF_WORDS = 6
+
+# A convention says nothing of a backend that lacks the feature which this clause is about.
+_SHOWN_BY = {
+    "momentum": "running.update",
+    "running_var": "running.variance",
+    "running_update": "running.update",
+    "masked_output": "mask.statistics",
+    "one_value": "batch.single-value",
+    "weight": "affine.elementwise",
+    "output_dtype": "affine.mixed-dtype",
+}
+
+
+def overview(runs: Sequence[Run]) -> Table:
+    """A row for each backend and a column for each area."""
+    areas: dict[str, list[str]] = {}
+    for clause in _levels(runs):
+        areas.setdefault(clause.partition(".")[0], []).append(clause)
+
+    def cell(run: Run, area: str) -> Entry:
+        entry = run.verdict(areas[area], area)
+        if count := broken_musts(run.results(areas[area])):
+            return entry._replace(text=f"{entry.text} {count}", mark=f"{entry.mark} {count}")
+        return entry
+
+    rows = [[run.heading, *(cell(run, area) for area in areas)] for run in runs]
+    key = legend(rows, marks=True)
+    if any(broken_musts(report.results) for report in reports_of(runs)):
+        key += " A number counts the MUST clauses broken."
+    head = [corner("backend", runs), *(Entry(printable(area)) for area in areas)]
+    return Table(head, rows, key, marks=True)
+
+
+def by_clause(runs: Sequence[Run]) -> Table:
+    """A row for each clause and a column for each backend."""
+    rows = [
+        [Entry(printable(clause), detail=level), *(run.verdict([clause], clause) for run in runs)]
+        for clause, level in _levels(runs).items()
+    ]
+    marks = len(runs) > MOST_COLUMNS_OF_WORDS
+    head = [corner("clause", runs), *(run.heading for run in runs)]
+    return Table(head, rows, legend(rows, marks=marks), marks)
+
+
+def conventions(runs: Sequence[Run]) -> Table:
+    """Each backend's default ε as observed, and the conventions that it declares."""
+    defaults = Conventions().as_dict()
+
+    def cell(run: Run, name: str) -> Entry:
+        entry = run.verdict([_SHOWN_BY[name]], "")
+        if run.report is None or entry.text == "unsupported":
+            return entry
+        value = run.report.backend.conventions.get(name, defaults[name])
+        return Entry(printable(value), style="" if value == defaults[name] else "differs")
+
+    rows = [[run.heading, _default_eps(run), *(cell(run, n) for n in defaults)] for run in runs]
+    head = [corner("backend", runs), Entry("default eps"), *map(Entry, defaults)]
+    return Table(head, rows, legend(rows, marks=True), marks=True)
+
+
+def accuracy(runs: Sequence[Run]) -> Table:
+    """The worst error over bound on the accuracy MUST clauses, by backend and dtype."""
+    levels = _levels(runs)
+    musts = [c for c in levels if c.startswith("accuracy.") and levels[c] == "MUST"]
+
+    def cell(run: Run, dtype: str) -> Entry:
+        entry = run.verdict(musts, "accuracy", dtype)
+        ratios = [
+            math.inf if result.worst is None else result.worst
+            for result in run.results(musts, dtype)
+            if result.worst is not None or result.status == "fail"
+        ]
+        if not ratios:
+            return entry
+        worst = _figure(max(ratios), 3)
+        return entry._replace(text=f"{entry.text} {worst}", mark=f"{entry.mark} {worst}")
+
+    rows = [[run.heading, *(cell(run, dtype) for dtype in DTYPES)] for run in runs]
+    key = (
+        f"{legend(rows, marks=True)} A figure is the worst error over its bound, so up to 1 is"
+        " allowed; inf is a failure with no finite figure, such as a NaN."
+    )
+    return Table([corner("backend", runs), *map(Entry, DTYPES)], rows, key.strip(), marks=True)
+
+
+KINDS: dict[str, Callable[[Sequence[Run]], Table]] = {
+    "overview": overview,
+    "clauses": by_clause,
+    "conventions": conventions,
+    "accuracy": accuracy,
+}
+
+
+def corner(text: str, runs: Sequence[Run]) -> Entry:
+    """The first heading, which names the one version of the spec that the table is about."""
+    reports = reports_of(runs)
+    version = common_spec_version(reports) if reports else spec_version()
+    return Entry(text, detail=f"normspec {printable(version, 20)}")
+
+
+def _levels(runs: Sequence[Run]) -> dict[str, str]:
+    """Every clause of this spec, then any that only the reports know."""
+    levels: dict[str, str] = {clause.id: clause.level for clause in clauses().values()}
+    return levels | {r.clause: r.level for report in reports_of(runs) for r in report.results}
+
+
+def _default_eps(run: Run) -> Entry:
+    """The commonest value, with the operators that differ beneath it."""
+    if run.report is None:
+        return run.verdict([], "")
+    values = {op: _figure(eps, 2) for op, eps in run.report.backend.default_eps.items()}
+    if not values:
+        return Entry("not observed", style="absent")
+    usual = max(values.values(), key=list(values.values()).count)
+    others = ", ".join(f"{op} {value}" for op, value in values.items() if value != usual)
+    return Entry(usual, detail=printable(others))
+
+
+def _figure(value: float, digits: int) -> str:
+    """As people write it: 0.35, 1e-5, 2.1e4."""
+    if 0 < value < 0.01:
+        mantissa, _, exponent = f"{value:.{digits - 1}e}".partition("e")
+        return f"{float(mantissa):g}e{int(exponent)}"
+    mantissa, _, exponent = f"{value:.{digits}g}".partition("e")
+    return f"{mantissa}e{int(exponent)}" if exponent else mantissa

@@ -1,0 +1,66 @@
+"""Many results as one cell."""
+
+from collections.abc import Iterable, Sequence
+
+from normspec.render.tables.model import Entry
+from normspec.results.records import Result
+
+# Each verdict's mark, and what it means.
+VERDICTS = {
+    "pass": ("✓", ""),
+    "partial": ("◐", "what ran passed, but some is unsupported or was not judged"),
+    "SHOULD unmet": ("△", "no MUST failed"),
+    "fail": ("✗", "a MUST failed"),
+    "error": ("err", "raised or crashed on a MUST"),
+    "unsupported": ("–", ""),
+    "not applicable": ("n/a", ""),
+    "not run": ("not run", ""),
+}
+
+
+def verdict(results: Sequence[Result], *, whole: bool = True) -> Entry:
+    """The gravest thing to say of `results`, which if not `whole` are only some of those due.
+
+    A failure that was expected is a failure like any other.
+    """
+    statuses = {result.status for result in results}
+    musts = {result.status for result in results if result.level == "MUST"}
+    partial = (
+        not whole or "unsupported" in statuses or any(r.declined or r.hidden_by for r in results)
+    )
+    if "fail" in musts:
+        return _entry("fail")
+    if "error" in musts:
+        return _entry("error")
+    if statuses & {"fail", "error"}:
+        return _entry("partial", "SHOULD unmet") if partial else _entry("SHOULD unmet")
+    if "pass" in statuses:
+        return _entry("partial" if partial else "pass")
+    if "unsupported" in statuses:
+        return _entry("unsupported")
+    return _entry("not applicable" if statuses else "not run")
+
+
+def broken_musts(results: Iterable[Result]) -> int:
+    """How many MUST clauses have a failure or an error."""
+    return len({result.clause for result in results if result.failed and result.level == "MUST"})
+
+
+def legend(rows: Iterable[Iterable[Entry]], *, marks: bool) -> str:
+    """Explain the verdicts that occur in `rows`."""
+    used = {style for row in rows for entry in row for style in entry.style.split()}
+    parts = []
+    for word, (mark, meaning) in VERDICTS.items():
+        name = f"{mark} {word}" if marks and mark != word else word
+        if _style(word) in used and (meaning or name != word):
+            parts.append(f"{name} ({meaning})" if meaning else name)
+    return f"Key: {'; '.join(parts)}." if parts else ""
+
+
+def _entry(*words: str) -> Entry:
+    mark = "".join(VERDICTS[word][0] for word in words)
+    return Entry(", ".join(words), mark, style=" ".join(map(_style, words)))
+
+
+def _style(word: str) -> str:
+    return word.lower().replace(" ", "-")

@@ -1,1 +1,0 @@
-"""Repeating one failure: here, or in a script that needs no normspec."""

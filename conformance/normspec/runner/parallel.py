@@ -1,0 +1,60 @@
+"""Running a target in worker processes."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from multiprocessing.context import BaseContext
+
+from normspec.cases.case import Case
+from normspec.results.records import Backend, Settings
+from normspec.results.report import Report
+from normspec.runner.isolated import Target
+from normspec.runner.processes import default_jobs
+from normspec.runner.remote import RemoteWorker
+from normspec.runner.run import Run, drawn
+from normspec.text import printable
+from normspec_adapters.operators import OPERATORS
+
+_GPU_JOBS = 2
+"""Each process holds its own context on a GPU, and they share its memory."""
+
+
+def run_in_workers(
+    context: BaseContext,
+    target: Target,
+    settings: Settings,
+    *,
+    jobs: int | None,
+    timeout: float,
+    advance: Callable[[int], object],
+    earlier: Iterable[tuple[str, Case]],
+) -> Report:
+    """Run a target. If that is interrupted, the report is marked incomplete."""
+    run = Run(settings, advance, earlier)
+    # The slowest operators go first, so that no worker is left with one at the end.
+    waiting = iter(sorted(run.units, key=lambda unit: OPERATORS[unit.op].takes("axes")))
+    number = min(jobs or default_jobs(), len(run.units))
+    workers = [RemoteWorker(context, target, settings, timeout) for _ in range(number)]
+
+    def work(worker: RemoteWorker) -> None:
+        for unit in waiting:
+            run.run_unit(worker, unit)
+
+    backend = Backend(printable(target.name), target.name, target.arrays or "", "unknown", {}, {})
+    with ThreadPoolExecutor(number) as threads:
+        try:
+            # Hypothesis draws here while the first workers import the framework.
+            described = threads.submit(workers[0].describe)
+            on_gpu = threads.submit(workers[1].on_gpu) if number > 1 else None
+            run.draws = drawn(settings)
+            backend = described.result()
+            used = workers[:_GPU_JOBS] if on_gpu and on_gpu.result() and not jobs else workers
+            run.share_budget(workers[0].ops(), len(used))
+            working = [threads.submit(work, worker) for worker in used]
+            for future in wait(working, return_when=FIRST_EXCEPTION).done:
+                future.result()
+        except KeyboardInterrupt:
+            run.interrupted = True
+        finally:
+            for worker in workers:
+                worker.close()
+    return run.report(backend)

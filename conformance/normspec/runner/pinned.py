@@ -1,0 +1,38 @@
+"""Which of a check's pinned cases a run makes."""
+
+from functools import lru_cache
+from zlib import crc32
+
+from normspec.cases.case import Case
+from normspec.cases.cost import specialisation
+from normspec.cases.geometry import is_valid, plainest
+from normspec.checks.catalogue import CHECKS
+from normspec.results.records import Cell, Settings
+
+_QUICK_ELEMENTS = 2**17
+_ON_EVERY_PATH = (
+    "affine.optional", "affine.mixed-dtype", "axes.rank", "axes.trailing", "axes.channel",
+    "batch.size-one", "size.widths", "size.gradient",
+)  # fmt: skip
+"""Clauses that the first covering array is sure to meet."""
+
+
+def pinned_cases(cell: Cell, settings: Settings, *, compiles: bool) -> list[Case]:
+    """The cases of one check, each with a seed of its own."""
+    check, plain = CHECKS[cell.clause], plainest(cell.op, cell.dtype)
+    cases = list(dict.fromkeys(check.pinned(plain)))
+    if settings.profile == "thorough":
+        cases += check.thorough(plain)
+    elif compiles:
+        cases = [c for c in cases if not is_valid(c) or specialisation(c) in _compiled(plain)]
+    if settings.profile == "quick":
+        cases[1:] = [case for case in cases[1:] if case.size <= _QUICK_ELEMENTS]
+    seed = crc32(f"{settings.seed} {cell}".encode()) % 10**6
+    return [case.but(seed=seed + 10 * i) for i, case in enumerate(cases)]
+
+
+@lru_cache(maxsize=4)
+def _compiled(plain: Case) -> set[object]:
+    """A backend that compiles gets the first case of each check, and any others that share one."""
+    checks = (c for c in CHECKS.values() if c.applies(plain) and c.clause not in _ON_EVERY_PATH)
+    return {specialisation(case) for check in checks for case in [*check.pinned(plain)][:1]}

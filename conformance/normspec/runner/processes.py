@@ -1,0 +1,55 @@
+"""How worker processes are started. This imports little, so that they can start early."""
+
+import multiprocessing
+import os
+import sys
+from collections.abc import Iterable
+from multiprocessing import forkserver
+from multiprocessing.context import BaseContext
+
+import psutil
+
+_ONE_THREAD = {
+    "OMP_NUM_THREADS": "1",
+    "OMP_WAIT_POLICY": "passive",
+    "OPENBLAS_NUM_THREADS": "1",
+    "MKL_NUM_THREADS": "1",
+    "PJRT_NPROC": "1",
+}
+# glibc would hand each large array back to the system, and fault it in again for the next case.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**27), "MALLOC_TRIM_THRESHOLD_": str(2**29)}
+
+
+def prepare_context(libraries: Iterable[str]) -> BaseContext:
+    """Start importing, once, what every worker needs; each is then a cheap fork of that."""
+    for name, value in (_ONE_THREAD | _KEEP_MEMORY).items():
+        os.environ.setdefault(name, value)
+    if sys.platform != "linux":
+        return multiprocessing.get_context("spawn")
+    safe_to_fork = {"torch", "jax"}.intersection(libraries)
+    forkserver.set_forkserver_preload([*sorted(safe_to_fork), "normspec.runner.isolated"])
+    # If the server held our output open, a pipe's reader would wait for it to unload a framework.
+    streams = [os.dup(1), os.dup(2)]
+    try:
+        discard_output()
+        forkserver.ensure_running()
+    finally:
+        for number, stream in enumerate(streams, 1):
+            os.dup2(stream, number)
+            os.close(stream)
+    return multiprocessing.get_context("forkserver")
+
+
+def discard_output() -> None:
+    """Send this process's output and errors, from any language, nowhere."""
+    with open(os.devnull, "wb") as nowhere:
+        for number in (1, 2):
+            os.dup2(nowhere.fileno(), number)
+
+
+def default_jobs() -> int:
+    """As many workers as there are cores to give them."""
+    affinity = getattr(psutil.Process(), "cpu_affinity", None)
+    cores = len(affinity()) if affinity else os.cpu_count() or 1
+    threads = os.environ.get("OMP_NUM_THREADS", "1")
+    return max(1, cores // int(threads)) if threads.isdecimal() and int(threads) else cores

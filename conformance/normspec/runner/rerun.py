@@ -1,0 +1,101 @@
+"""Running one case again."""
+
+from dataclasses import dataclass
+
+from normspec.backend.arguments import History
+from normspec.backend.session import Session
+from normspec.cases.call import Call
+from normspec.cases.case import Case
+from normspec.cases.geometry import is_valid
+from normspec.checks import giant, procedures
+from normspec.checks.catalogue import CHECKS
+from normspec.checks.check import Check
+from normspec.diagnosis import evidence
+from normspec.oracle.outcome import Outcome, Problem
+from normspec.results.replay import decode
+from normspec.runner.plan import MOST_AXES, MOST_ELEMENTS
+from normspec.spec import clauses
+from normspec.text import printable
+from normspec_adapters import Adapter, NotApplicable, SetupError, Unsupported
+from normspec_adapters.errors import choose
+from normspec_adapters.operators import DTYPES, OPS
+
+MOST_STEPS = 16
+
+
+@dataclass(frozen=True, repr=False)
+class Replay:
+    """What one case gives now. It prints its inputs, outputs and problems."""
+
+    problems: list[str]
+    details: dict[str, str]
+
+    @property
+    def passed(self) -> bool:
+        return not self.problems
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        rows = [f"{name:<12}  {text}" for name, text in self.details.items() if text]
+        return "\n".join([*rows, *([f"FAIL: {each}" for each in self.problems] or ["pass"])])
+
+
+class Recorder(Session):
+    """A session that remembers its calls."""
+
+    def __init__(self, adapter: Adapter) -> None:
+        super().__init__(adapter)
+        self.outcomes: list[Outcome] = []
+        self.reused: list[bool | None] = []
+        """For each call of a sequence, whether it got the arrays of the one before."""
+
+    def suit(self, case: Case) -> Case:
+        before = len(self.outcomes)
+        suited = super().suit(case)
+        del self.outcomes[before:], self.reused[before:]  # calls made to learn what it takes
+        return suited
+
+    def invoke(self, call: Call, history: History | None = None) -> Outcome:
+        self.reused.append(None if history is None else bool(history.arguments))
+        self.outcomes.append(super().invoke(call, history))
+        return self.outcomes[-1]
+
+
+def read_case(word: str) -> tuple[Check, Case]:
+    """The check and the case that a report's replay command names."""
+    clause, case = decode(word)
+    check = CHECKS[choose("clause", clause, CHECKS)]
+    case = case.but(
+        op=choose("operator", case.op, filter(check.concerns, OPS)),
+        dtype=choose("dtype", case.dtype, DTYPES),
+    )
+    if len(case.steps) > MOST_STEPS:
+        raise SetupError(f"A case has at most {MOST_STEPS} steps. Copy it from a report.")
+    largest = 2**33 if check.procedure is giant.tiled else MOST_ELEMENTS
+    if min(case.shape) < 0 or len(case.shape) > MOST_AXES or max(case.size, *case.shape) > largest:
+        raise SetupError(f"The shape {case.shape} is negative, or over {largest} elements.")
+    invalid = not is_valid(case) or case.eps < 0 or case.seed < 0 or not case.scale > 0
+    if (invalid and check.procedure is not procedures.refusal) or (
+        case.inference and case.running == "none"
+    ):
+        raise SetupError("That case is not a valid call. Copy it from a report.")
+    return check, case
+
+
+def rerun(session: Session, check: Check, case: Case) -> tuple[Outcome, Replay]:
+    """Put the case to the backend."""
+    try:
+        outcome = check.procedure(session, case)
+    except (Unsupported, NotApplicable) as reason:
+        raise SetupError(f"The backend cannot take this case: {reason}.") from None
+    optional = clauses()[check.clause].level == "SHOULD"
+    problems: list[Problem] = [
+        p for p in outcome.problems if not optional or p.subject in check.about
+    ]
+    details = evidence.inputs(outcome)
+    if problems:
+        shown = evidence.got_and_want(outcome, problems[0], session.conventions)
+        details["got"], details["want"] = shown
+    return outcome, Replay([printable(problem.message) for problem in problems], details)

@@ -1,0 +1,94 @@
+"""Everything that needs the backend loaded."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from normspec.backend.defaults import default_eps
+from normspec.backend.session import Session
+from normspec.cases.case import Case
+from normspec.cases.space import Choices
+from normspec.checks.catalogue import CHECKS
+from normspec.diagnosis.blame import Finding
+from normspec.diagnosis.explain import explain
+from normspec.results.records import Backend, Cell, Failure, Settings
+from normspec.runner.ledger import SEARCHED
+from normspec.runner.pinned import pinned_cases
+from normspec.runner.plan import Unit, cells
+from normspec.runner.search import Search, Searched
+from normspec.runner.tally import Tally, tally
+from normspec.text import printable
+from normspec_adapters import Adapter
+from normspec_adapters.targets import load_target
+
+_LACKS = {"parameters": "there is no weight or bias", "running": "there are no running statistics"}
+
+
+class Worker:
+    """Runs checks on one backend, in this process."""
+
+    def __init__(
+        self,
+        target: Any,
+        settings: Settings,
+        arrays: str | None = None,
+        conventions: Mapping[str, str] | None = None,
+        session: Callable[[Adapter], Session] = Session,
+    ) -> None:
+        """Load anything that `load_target` takes."""
+        self.session = session(load_target(target, arrays=arrays, conventions=conventions))
+        self.settings = settings
+        self._target = str(target) if isinstance(target, str | Path) else ""
+        self._declared = dict(conventions or {})
+        self._searches: dict[Case, Search] = {}
+
+    def describe(self) -> Backend:
+        adapter, library = self.session.adapter, self.session.adapter.library
+        versions = {**adapter.versions, library.name: library.version}
+        return Backend(
+            name=printable(adapter.name),
+            target=self._target,
+            declared=self._declared,
+            arrays=adapter.arrays,
+            device=printable(library.device),
+            versions={printable(name): printable(str(v)) for name, v in versions.items()},
+            conventions=adapter.declared.as_dict(),
+            default_eps=default_eps(adapter),
+            note=printable(adapter.note),
+        )
+
+    def on_gpu(self) -> bool:
+        return self.session.adapter.library.gpu
+
+    def ops(self) -> set[str]:
+        return self.session.adapter.ops
+
+    def tally(self, cell: Cell, earlier: Sequence[Case]) -> Tally:
+        """Run a check: on cases that failed in `earlier` runs, and then on its pinned ones."""
+        adapter, check = self.session.adapter, CHECKS[cell.clause]
+        if cell.op not in adapter.ops:
+            return Tally(declined=1, note=f"there is no {cell.op}")
+        for need in check.needs:
+            if not getattr(adapter, need):
+                return Tally(declined=1, note=_LACKS[need])
+        pinned = pinned_cases(cell, self.settings, compiles=self.session.compiles)
+        return tally(self.session, check, [*earlier, *pinned])
+
+    def search(
+        self, plain: Case, known: Sequence[Finding], draws: Sequence[Choices], again: bool
+    ) -> Searched:
+        """Search the calls of a case's function and dtype, or go on searching them `again`."""
+        if not again or plain not in self._searches:
+            unit = Unit(plain.op, plain.dtype)
+            # The arrays of other units are large, and done with.
+            self._searches = {c: s for c, s in self._searches.items() if (c.op, c.dtype) == unit}
+            selected = {cell.clause for cell in cells(self.settings, unit)}
+            if not selected & SEARCHED or not self.session.takes(plain):
+                return Searched({})
+            self._searches[plain] = Search(
+                self.session, plain, self.settings, selected, known, draws
+            )
+        return self._searches[plain].round()
+
+    def explain(self, findings: list[Finding]) -> list[Failure]:
+        return explain(self.session, findings)

@@ -1,0 +1,134 @@
+"""Hypothesis strategies for calls of the ten public functions."""
+
+# Every draw is a small integer. Hypothesis mixes larger constants from the user's own modules into
+# its draws, which would make the cases depend on what happens to be imported.
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, NamedTuple
+
+from hypothesis import strategies as st
+
+from normspec.cases.case import Case
+from normspec.cases.factor import CHOICES, Factor
+from normspec.cases.factors import sizes
+from normspec.cases.fill import fill
+from normspec.cases.geometry import plainest
+from normspec.cases.memory import Buffer
+from normspec.cases.space import EVERYTHING, MOST_FACTORS, Choices, Row, Space
+from normspec_adapters.arrays import load_library
+from normspec_adapters.errors import SetupError, choose
+from normspec_adapters.kernels import read_kernel
+from normspec_adapters.operators import DTYPES, FEATURES, SIGNATURES
+
+__all__ = ["Arguments", "calls"]
+
+_CHOICE = st.integers(0, CHOICES - 1)
+_SEED = st.integers(0, 99)
+_OPTIONAL = ("axes", "channel_axis", "mask", "strides", "none", "non-finite")
+
+
+class Arguments(NamedTuple):
+    """One call, to be made as ``function(*arrays, **keywords)``."""
+
+    arrays: tuple[Any, ...]
+    """The positional arguments. An absent one is None."""
+    keywords: dict[str, Any]
+
+
+def calls(
+    function: str | Callable[..., Any],
+    *,
+    dtypes: Iterable[str] = DTYPES,
+    arrays: str = "numpy",
+    without: Iterable[str] = (),
+    max_elements: int = 2**14,
+) -> st.SearchStrategy[Arguments]:
+    """Valid calls of a function, over all the factors that the suite itself varies.
+
+    They shrink towards a small contiguous x of ordinary values.
+
+    Parameters
+    ----------
+    function
+        One of the ten public names, for calls with all its keywords; or a function so named, for
+        calls with the keywords that it takes.
+    dtypes
+        The dtypes of x.
+    arrays
+        ``LIBRARY[:DEVICE]``, the arrays to make.
+    without
+        Any of ``"axes"``, ``"channel_axis"`` and ``"mask"``, to leave out that keyword;
+        ``"strides"``, for contiguous arrays; ``"none"``, for every parameter to be given; and
+        ``"non-finite"``, for no NaN or infinity.
+    max_elements
+        The most elements of x, from 4 to 2**27.
+    """
+    name = choose("function", function, SIGNATURES)
+    keywords = (
+        read_kernel(name, function).keywords if callable(function) else SIGNATURES[name].keywords
+    )
+    lacking = {choose("feature", each, _OPTIONAL) for each in _listed(without)}
+    chosen = [choose("dtype", dtype, DTYPES) for dtype in _listed(dtypes)]
+    if not chosen:
+        raise SetupError(f"dtypes is empty. Choose from: {', '.join(DTYPES)}.")
+    if type(max_elements) is not int or not 4 <= max_elements <= 2**27:
+        raise SetupError(f"max_elements must be an integer from 4 to 2**27, not {max_elements!r}.")
+    library, taken = load_library(arrays), set(keywords) - lacking
+    has = (EVERYTHING - FEATURES - lacking - {"state"}) | taken
+    has -= {
+        "strides" * (not library.has_strides),
+        "negative strides" * (not library.negative_strides),
+    }
+    fixed = ["weight", "bias", "running"] * ("none" in lacking)
+    fixed += ["non_finite", "padding"] * ("non-finite" in lacking)
+
+    def cases_in(dtype: str) -> st.SearchStrategy[Case]:
+        plain = plainest(name.removesuffix("_backward"), dtype)
+        space = Space(plain.but(dy="random" if name.endswith("_backward") else "none"), has)
+        levels = {f: space.levels(f) for f in space.features if f.name not in fixed}
+        return cases(space, space.row(space.plain), levels, max_elements)
+
+    def made(case: Case) -> Arguments:
+        with library.scope(case.dtype):
+            given = {
+                slot: Buffer(values, case.layout(slot)).on(library)[1]
+                for slot, values in fill(case).arrays.items()
+            }
+        every = case.options | {"mask": given.get("mask")}
+        return Arguments(
+            tuple(map(given.get, case.signature.arrays)),
+            {keyword: value for keyword, value in every.items() if keyword in taken},
+        )
+
+    return st.one_of([*map(cases_in, chosen)]).map(made)
+
+
+@st.composite
+def cases(
+    draw: st.DrawFn, space: Space, base: Row, levels: Mapping[Factor, Collection[int]], largest: int
+) -> Case:
+    """Cases of up to `largest` elements, at any of these levels and otherwise at those of `base`."""
+    row, room = dict(base), largest // 2  # a width is at least 2
+    first = draw(st.integers(0, max(len(space.dimensions) - 1, 0)))
+    # Any size may be the large one, and the others then have what room is left.
+    for dimension in (*space.dimensions[first:], *space.dimensions[:first]):
+        least = dimension.band.levels[0].values[0].start
+        fitting = {at: s[0] for at, s in sizes.options(dimension).items() if s[0] <= room * least}
+        band = draw(st.sampled_from(sorted({at[-1] for at in fitting})))
+        at = draw(st.sampled_from([at for at in fitting if at[-1] == band]))
+        row |= zip(dimension.factors, at, strict=True)
+        room //= -(-int(fitting[at]) // least)
+    for factor, allowed in levels.items():
+        row[factor] = draw(st.sampled_from(list(allowed)))
+    bands = [dimension.band for dimension in space.dimensions]
+    picks = [draw(_CHOICE) if f in levels or f in bands else 0 for f in space.factors]
+    return space.case(space.compatible(row), picks, largest).but(seed=draw(_SEED))
+
+
+def choices() -> st.SearchStrategy[Choices]:
+    """The values within the levels of one row of a covering array."""
+    return st.tuples(*[_CHOICE] * MOST_FACTORS)
+
+
+def _listed(names: Iterable[str]) -> Iterable[str]:
+    return [names] if isinstance(names, str) else names
