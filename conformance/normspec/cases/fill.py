@@ -8,6 +8,7 @@ from normspec.cases import values
 from normspec.cases.call import Call
 from normspec.cases.case import Case
 from normspec.cases.formats import format_of
+from normspec.cases.geometry import shape_of
 from normspec.cases.masks import mask_values
 from normspec.cases.matrix import Array, Matrix
 from normspec.cases.repeats import Repeats
@@ -35,10 +36,8 @@ def _fill(rng: np.random.Generator, case: Case, dy: Array | None, padded_dy: boo
 
     def add(name: str, array: Array) -> None:
         # An array can have a stride of 0 only if its values repeat.
-        layout = case.recipe_layout(name)
-        if layout.startswith(("broadcast", "expanded")) and array.size:
-            first = array[0] if layout.startswith("broadcast") else array.flat[0]
-            array = np.broadcast_to(first, array.shape)
+        if axes := _stride_zero(case, name):
+            array = np.broadcast_to(array[(slice(1),) * len(axes)], array.shape)
         call.arrays[name] = array.astype(case.dtype_of(name), order="C")
 
     real = None
@@ -46,9 +45,11 @@ def _fill(rng: np.random.Generator, case: Case, dy: Array | None, padded_dy: boo
         add("mask", mask_values(rng, case, matrix))
         real = matrix.from_array(call.arrays["mask"])
 
-    def padded(rows: Array) -> Array:
-        filled = rows if real is None else np.where(real, rows, _PADDING[case.padding])
-        return matrix.to_array(filled)
+    def padded(name: str, rows: Array) -> Array:
+        # Where real and masked-out elements share their memory, there is no room for padding.
+        if real is not None and not _stride_zero(case, name):
+            rows = np.where(real, rows, _PADDING[case.padding])
+        return matrix.to_array(rows)
 
     x = values.x_values(rng, case, real)
     for name, kind, neutral in (("weight", case.weight, 1), ("bias", case.bias, 0)):
@@ -58,13 +59,22 @@ def _fill(rng: np.random.Generator, case: Case, dy: Array | None, padded_dy: boo
         for name, array in _running(rng, case, x).items():
             add(name, array)
     if "dy" in wanted:
-        add("dy", padded(values.dy_values(rng, case, x) if dy is None else dy))
+        add("dy", padded("dy", values.dy_values(rng, case, x) if dy is None else dy))
         if real is not None and not padded_dy:
-            call.arrays["dy"][~call.arrays["mask"]] = 0
+            kept = call.arrays["mask"].all(_stride_zero(case, "dy"), keepdims=True)
+            call.arrays["dy"][np.broadcast_to(~kept, case.shape)] = 0
     if case.data == "non-finite":
         values.poison(rng, x)
-    add("x", padded(x))
+    add("x", padded("x", x))
     return call
+
+
+def _stride_zero(case: Case, name: str) -> tuple[int, ...]:
+    """The axes along which an array's values must repeat."""
+    layout = case.recipe_layout(name).removesuffix("-copy")
+    if layout == "expanded":
+        return tuple(range(len(shape_of(case, name))))
+    return (0,) if layout == "broadcast" else ()
 
 
 def _running(rng: np.random.Generator, case: Case, x: Array) -> dict[str, Array]:

@@ -45,8 +45,9 @@ COMPILATIONS = {"quick": (8, 6), "standard": (40, 26), "thorough": (160, 120)}
 _SHARES = {"bfloat16": 1, "float32": 1, "float16": 0.4, "float64": 0.25}
 """Of the standard profile's first array. Kernels are mostly written once for both dtypes of a
 kind, and each dtype gets other cases, so the two that models mostly run in get the most."""
-_FEATURE = 0.03
+_FEATURE = 0.07
 """The weight of a feature beside a size, whose many levels are the harder to cross."""
+_NOISE = 0.2
 _SMALL = 2**15
 _VARIATIONS = 4
 """How many cases share one compilation."""
@@ -113,13 +114,16 @@ def plans(
     effort: Effort,
     shapes: Sequence[tuple[int, ...]] = (),
     *,
+    seed: int,
     compiles: bool = False,
 ) -> list[Plan]:
     """The array of code paths, that of all pairs, and one for each of the user's own shapes."""
-    space = Space(base, has)
+    space, rng = Space(base, has), np.random.default_rng(seed)
 
     def on_paths(factor: Factor, level: Level) -> float:
-        return level.weight * (_FEATURE if factor in space.features else 1)
+        # A little noise gives each seed and dtype other rows, where many are about as good.
+        noise = rng.lognormal(0, _NOISE)
+        return level.weight * noise * (_FEATURE if factor in space.features else 1)
 
     def in_pairs(factor: Factor, level: Level) -> float:
         if factor in space.features:

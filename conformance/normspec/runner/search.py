@@ -97,7 +97,7 @@ class Search:
     def _make_plans(self) -> None:
         """Start each array anew, unless an earlier round has left some of it to do."""
         shapes, compiles = self._settings.shapes, self._session.compiles
-        fresh = plans(self._base, self._has, self._effort, shapes, compiles=compiles)
+        fresh = plans(self._base, self._has, self._effort, shapes, seed=next(self._seeds), compiles=compiles)
         kept = self._plans or fresh
         self._plans = [
             new if old.covering.finished else old for old, new in zip(kept, fresh, strict=True)

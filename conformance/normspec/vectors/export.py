@@ -90,7 +90,7 @@ def _search(
     has = EVERYTHING.difference(without, ("strides", "state"))
     seed = crc32(f"{settings.seed} {plain.function} {plain.dtype}".encode()) % 10**6
     meter, draws, found = Meter(compiles=False), endless(drawn(settings), seed), list[Case]()
-    arrays = plans(plain, has, _EFFORTS[settings.profile], settings.shapes)
+    arrays = plans(plain, has, _EFFORTS[settings.profile], settings.shapes, seed=seed)
     for plan in arrays:
         for row, choices in plan.rows(meter, draws):
             case = plan.space.case(row, choices).but(seed=seed + len(found))

@@ -1,7 +1,7 @@
 """Factors of size: bands of each size, its divisibility, and the widths of real models."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from itertools import pairwise
 from math import prod
@@ -14,12 +14,16 @@ from normspec.cases.factor import Change, Factor, Level
 from normspec.cases.geometry import extent, plain
 from normspec.cases.matrix import Array
 
-_COMMON_WIDTHS = (
-    64, 128, 256, 384, 512, 768, 1024, 1280, 1536, 2048, 2560, 3072, 3584, 4096, 5120, 6144, 7168,
-    8192, 12288, 16384,
+# The sizes of real models, with more weight for those of many.
+MODEL_WIDTHS = dict.fromkeys(
+    (64, 128, 256, 384, 512, 768, 1024, 1280, 1536, 2048, 2560, 3072, 3584, 4096, 5120, 6144, 7168,
+     8192, 12288, 16384), 1.0,
+) | dict.fromkeys(
+    (96, 192, 320, 576, 640, 896, 1152, 1600, 2304, 2880, 4608, 5376, 6656, 18432), 0.4
 )  # fmt: skip
-_OTHER_WIDTHS = (96, 192, 320, 576, 640, 896, 1152, 1600, 2304, 2880, 4608, 5376, 6656, 18432)
-MODEL_WIDTHS = tuple(sorted(_COMMON_WIDTHS + _OTHER_WIDTHS))
+_MODEL_CHANNELS = dict.fromkeys(
+    (3, 32, 64, 96, 128, 192, 256, 320, 384, 512, 640, 768, 960, 1024, 1280, 2048), 0.4
+)
 
 _GRID = 65_535
 _CHEAP = 2**16
@@ -46,7 +50,7 @@ def _dimension(
     edges: Sequence[int],
     steps: dict[int, float],
     clause: Callable[[int], str],
-    exact: Sequence[int] = (),
+    exact: Mapping[int, float] = {},
 ) -> Dimension:
     """A band runs from just over one edge to the next. `steps` has the weight of each."""
     bands = [range(low + 1, high + 1) for low, high in pairwise(edges)]
@@ -73,7 +77,7 @@ def _dimension(
         words += [f"no multiple of {following}"] * bool(following)
         return Level([value], f"the {noun} is {' and '.join(words)}", steps[value])
 
-    known = [Level([n], f"the {noun} is {n}", 1 if n in _COMMON_WIDTHS else 0.3) for n in exact]
+    known = [Level([n], f"the {noun} is {n}", exact[n]) for n in sorted(exact)]
     return Dimension(
         noun,
         of("band", [*map(band, bands)], lambda n: bands[bisect_left(edges, n, 1, len(bands)) - 1]),
@@ -120,13 +124,14 @@ _OVER_AXES = (
     ),
 )
 _BY_CHANNEL = (
-    _dimension("batch size", _batch, (0, 1, 8, 64, 256, 1024, 4096, 2**15), {1: 1}, _count_clause),
+    _dimension("batch size", _batch, (0, 1, 8, 64, 256, 1024, 4096, 2**15), {1: 0.3, 8: 0.3}, _count_clause),
     _dimension(
         "number of channels",
         _channels,
-        (0, 4, 32, 128, 512, 1024, 4096),
+        (0, 4, 32, 128, 512, 1024, 2048, 8192),
         {1: 1, 4: 0.5, 32: 1},
         _width_clause,
+        _MODEL_CHANNELS,
     ),
     _dimension(
         "spatial size",
