@@ -14,7 +14,7 @@ from normspec.cases.factors import sizes
 from normspec.cases.fill import fill
 from normspec.cases.geometry import plainest
 from normspec.cases.memory import Buffer
-from normspec.cases.space import EVERYTHING, MOST_FACTORS, Choices, Row, Space
+from normspec.cases.space import EVERYTHING, MOST_FACTORS, Choices, Space
 from normspec_adapters.arrays import load_library
 from normspec_adapters.errors import SetupError, choose
 from normspec_adapters.kernels import read_kernel
@@ -86,7 +86,7 @@ def calls(
         plain = plainest(name.removesuffix("_backward"), dtype)
         space = Space(plain.but(dy="random" if name.endswith("_backward") else "none"), has)
         levels = {f: space.levels(f) for f in space.features if f.name not in fixed}
-        return cases(space, space.row(space.plain), levels, max_elements)
+        return cases(space, levels, max_elements)
 
     def made(case: Case) -> Arguments:
         with library.scope(case.dtype):
@@ -105,10 +105,10 @@ def calls(
 
 @st.composite
 def cases(
-    draw: st.DrawFn, space: Space, base: Row, levels: Mapping[Factor, Collection[int]], largest: int
+    draw: st.DrawFn, space: Space, levels: Mapping[Factor, Collection[int]], largest: int
 ) -> Case:
-    """Cases of up to `largest` elements, at any of these levels and otherwise at those of `base`."""
-    row, room = dict(base), largest // 2  # a width is at least 2
+    """Cases of up to `largest` elements, at any of these levels and otherwise at the base's."""
+    row, room = dict(space.base), largest // 2  # a width is at least 2
     first = draw(st.integers(0, max(len(space.dimensions) - 1, 0)))
     # Any size may be the large one, and the others then have what room is left.
     for dimension in (*space.dimensions[first:], *space.dimensions[:first]):
@@ -118,8 +118,7 @@ def cases(
         at = draw(st.sampled_from([at for at in fitting if at[-1] == band]))
         row |= zip(dimension.factors, at, strict=True)
         room //= -(-int(fitting[at]) // least)
-    for factor, allowed in levels.items():
-        row[factor] = draw(st.sampled_from(list(allowed)))
+    row |= {f: draw(st.sampled_from([*allowed])) for f, allowed in levels.items() if allowed}
     bands = [dimension.band for dimension in space.dimensions]
     picks = [draw(_CHOICE) if f in levels or f in bands else 0 for f in space.factors]
     return space.case(space.compatible(row), picks, largest).but(seed=draw(_SEED))

@@ -16,7 +16,7 @@ from normspec.cases.space import Row, Space
 
 # What a level alone, a pair of sizes and any other pair are worth, beside a triple.
 _SINGLE, _SIZES, _PAIR = 30.0, 3.0, 1.0
-_PRICE = 0.3
+_PRICE = 0.25
 """The share of a row's gain that a level must bring, to be worth doubling the row's cost."""
 _CANDIDATES = 64
 
@@ -137,7 +137,7 @@ class Covering:
             1 - float(((left > 0) / stored).sum() / max(((wanted > 0) / stored).sum(), 1))
             for left, wanted, stored in both
         ]
-        return shares[: self._strength - 1]
+        return [round(share, 3) for share in shares[: self._strength - 1]]
 
     def _wanted(self) -> tuple[Array, Array]:
         """The weight of every pair and triple that some case could have."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from normspec.cases.covering import Covering
 from normspec.cases.factor import Factor, Level
 from normspec.cases.factors.arguments import MASK
 from normspec.cases.factors.data import FIRST
-from normspec.cases.geometry import is_valid
+from normspec.cases.geometry import is_valid, with_default_axes
 from normspec.cases.matrix import Array
 from normspec.cases.repeats import distinct_elements
 from normspec.cases.space import Choices, Row, Space
@@ -35,8 +36,8 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {
-    "quick": Effort(85, 12, 2, 2**21),
-    "standard": Effort(1250, 50, 3, 5 * 2**20, 20, 3),
+    "quick": Effort(95, 10, 2, 2**21),
+    "standard": Effort(1600, 50, 3, 5 * 2**20, 20, 3),
     "thorough": Effort(12_000, 600, 3, 2**24, 500, 60),
 }
 COMPILATIONS = {"quick": (8, 6), "standard": (40, 26), "thorough": (160, 120)}
@@ -73,8 +74,7 @@ class Plan:
         *,
         compiles: bool = False,
     ) -> None:
-        """`base` is a case that the backend takes. It supplies the levels that are not planned."""
-        self.space, self.base = space, space.row(base)
+        self.space = space
         self._budget, self._compiles = budget * CALL, compiles
         least = space.shapes()[1]
         elements = least.prod(1)
@@ -90,17 +90,19 @@ class Plan:
         end = meter.spent + self._budget
         while row := self.covering.next_row(end - meter.spent):
             choices = next(draws)
-            yield self.base | row, choices
+            yield self.space.base | row, choices
             compiled = {factor: at for factor, at in row.items() if not factor.free}
             for _ in range(_VARIATIONS - 1 if self._compiles else 0):
                 if row := self.covering.next_row(np.inf, compiled):
-                    yield self.base | row, choices
+                    yield self.space.base | row, choices
 
     def cover(self, row: Row, actual: Row) -> None:
         """Note the levels that a row's case turned out to have: none, if it said nothing."""
         if actual:
             apart = [
-                f for f, at in actual.items() if f.levels[at].apart and at == row[f] != self.base[f]
+                f
+                for f, at in actual.items()
+                if f.levels[at].apart and at == row[f] != self.space.base[f]
             ]
             self.covering.cover(actual, apart)
         # Some levels cannot be had together, and must not be asked for again and again.
@@ -130,7 +132,7 @@ def plans(
             return factor is not FIRST and (factor.free or factor is MASK or not compiles)
         return factor.name.endswith(("band", "shape")) * 0.3
 
-    small = Space(base, has, [base.shape]) if compiles else space
+    small = Space(base, has, with_default_axes(base).shape) if compiles else space
     made = [
         Plan(
             space, base, on_paths, effort.paths, effort.strength, effort.largest, compiles=compiles
@@ -140,7 +142,7 @@ def plans(
     for shape in _readings(base, has, shapes):
         # Enough for every level to meet the shape, however large that is.
         each = cost(np.prod(shape), np.prod(shape) / 4, 0) + compiles * COMPILATION
-        own = Space(base, has, [shape])
+        own = Space(base, has, shape)
         made.append(Plan(own, base, lambda *_: 1, 12 * each / CALL + effort.pairs))
     return made
 
@@ -158,9 +160,15 @@ def _readings(
     base: Case, has: Collection[str], shapes: Sequence[tuple[int, ...]]
 ) -> list[tuple[int, ...]]:
     """The shapes that suit the operator, with their channels first and, if they can be, last."""
-    last = [(s[0], s[-1], *s[1:-1]) for s in shapes if len(s) > 2 and "channel_axis" in has]
+    both_ways = "channel_axis" in has and not base.over_axes
+    last = [(s[0], s[-1], *s[1:-1]) for s in shapes if len(s) > 2 and both_ways]
     usual = base.but(axes=(-1,), channel_axis=1, num_groups=1)
     return [shape for shape in dict.fromkeys([*shapes, *last]) if is_valid(usual.but(shape=shape))]
+
+
+def seed_of(seed: int, plain: Case) -> int:
+    """A seed for one function and dtype, from that of the run."""
+    return crc32(f"{seed} {plain.function} {plain.dtype}".encode()) % 10**6
 
 
 def endless(draws: Sequence[Choices], start: int) -> Iterator[Choices]:

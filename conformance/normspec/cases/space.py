@@ -9,11 +9,11 @@ import numpy as np
 from normspec.cases.case import Case
 from normspec.cases.factor import CHOICES, Factor, Level
 from normspec.cases.factors import FACTORS, data, sizes, structure
-from normspec.cases.geometry import with_default_axes
 from normspec.cases.matrix import Array
 
 Row = dict[Factor, int]
 """The index of each factor's level."""
+Pick = tuple[Factor, int]
 Choices = Sequence[int]
 """A choice for each factor in turn, which picks one of its level's values."""
 
@@ -44,23 +44,25 @@ class Space:
     """The factors that apply to a function on a backend, and the cases that their levels make."""
 
     def __init__(
-        self, plain: Case, has: Collection[str], shapes: Sequence[tuple[int, ...]] = ()
+        self, plain: Case, has: Collection[str], shape: tuple[int, ...] | None = None
     ) -> None:
-        """`has` is what the backend has of `EVERYTHING`. With `shapes`, x has no others."""
+        """`has` is what the backend has of `EVERYTHING`. With `shape`, x has no other."""
         self.plain = plain.but(axes=(-1,), channel_axis=1, num_groups=1, repeats=True)
         self._has = has
-        self.dimensions = () if shapes else sizes.dimensions(plain)
+        self.dimensions = () if shape else sizes.dimensions(plain)
         self.sizes = [factor for each in self.dimensions for factor in each.factors]
-        reshaping = (structure.RANK, structure.AXES, structure.DEGENERACY) if shapes else ()
+        reshaping = (structure.RANK, structure.AXES, structure.DEGENERACY) if shape else ()
         self.features = [
             factor
             for factor in _BUILDING
             if factor.applies(plain) and factor.needs.issubset(has) and factor not in reshaping
         ]
-        if shapes:
-            levels = [Level([shape], f"x has shape {shape}", 1) for shape in shapes]
-            self.sizes = [Factor("shape", levels, "size.any", "size.any", "size.any", read=_shape)]
+        if shape:
+            only = Level([shape], f"x has shape {shape}", 1)
+            self.sizes = [Factor("shape", [only], read=lambda _: None)]
         self.factors = self.sizes + self.features
+        self.base = self.row(plain)
+        """The levels of a case that the backend takes. They stand in for those left open."""
 
     def levels(self, factor: Factor) -> list[int]:
         """Those of a factor's levels that the backend can be given."""
@@ -105,7 +107,7 @@ class Space:
         return np.arange(len(least))[:, None], np.array(least)
 
     @cached_property
-    def conflicts(self) -> list[tuple[tuple[Factor, int], tuple[Factor, int]]]:
+    def conflicts(self) -> list[tuple[Pick, Pick]]:
         """The pairs of levels that no call has."""
         named = {factor.name: factor for factor in self.factors}
         return [
@@ -125,10 +127,6 @@ class Space:
         return sizes.drawn_shape(
             options, [fractions[each.band] for each in self.dimensions], largest
         )
-
-
-def _shape(case: Case) -> tuple[int, ...]:
-    return with_default_axes(case).shape
 
 
 def _nearest(dimension: sizes.Dimension, levels: tuple[int, ...]) -> Array:

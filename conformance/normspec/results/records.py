@@ -88,9 +88,9 @@ class Coverage(msgspec.Struct, frozen=True, omit_defaults=True):
     left_out: list[str] = []
     """What was not tried, and why."""
     pairs: float = 0.0
-    """The share that was met of the pairs of conditions on which kernels choose their code."""
+    """The share that was met of the pairs of levels by which kernels choose their code."""
     triples: float | None = None
-    """The same for triples, if the profile aims at them."""
+    """The same for the triples that have a size in them, if the profile aims at those."""
 
 
 class Backend(msgspec.Struct, frozen=True, omit_defaults=True):

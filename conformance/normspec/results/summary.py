@@ -142,7 +142,7 @@ def _coverage(report: Report) -> Iterator[Text]:
     shares = f"{fmean(each.pairs for each in covered):.0%} of the pairs"
     shares += f" and {fmean(triples):.0%} of the triples" if triples else ""
     largest = max(each.largest for each in covered)
-    yield Text(f"Searched {shares} of sizes and features, up to {largest:,} elements.", "dim")
+    yield Text(f"Covered {shares} of sizes and features, up to {largest:,} elements.", "dim")
     omissions: dict[str, list[Coverage]] = {}
     for each in covered:
         for line in each.left_out:

@@ -45,6 +45,11 @@ class Ledger:
         self.findings = list(known)
         self.tallies: dict[str, Tally] = defaultdict(Tally)
 
+    def hand_over(self) -> dict[str, Tally]:
+        """The tallies since the last time."""
+        tallies, self.tallies = dict(self.tallies), defaultdict(Tally)
+        return tallies
+
     def wants(self, row: Row, case: Case) -> bool:
         """Whether the case bears on a clause that was asked for."""
         if _ANY in self._selected:

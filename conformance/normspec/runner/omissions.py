@@ -10,13 +10,9 @@ class Omissions:
 
     def __init__(self) -> None:
         self._why: dict[tuple[tuple[Factor, int], ...], str] = {}
-        self._notes: list[str] = []
 
     def add(self, levels: Row, why: str) -> None:
         self._why.setdefault(tuple(levels.items()), printable(why, 100))
-
-    def note(self, what: str, why: str) -> None:
-        self._notes = [f"{what}: {why}"]
 
     @property
     def rows(self) -> list[Row]:
@@ -29,7 +25,7 @@ class Omissions:
     def words(self) -> list[str]:
         """Such as "no width over 8192: declined"."""
         lines = (f"{self._what(picks)}: {why}" for picks, why in self._why.items())
-        return [*dict.fromkeys(lines), *self._notes]
+        return [*dict.fromkeys(lines)]
 
     def _what(self, picks: tuple[tuple[Factor, int], ...]) -> str:
         (factor, at), *others = picks

@@ -17,7 +17,11 @@ _ONE_THREAD = {
     "PJRT_NPROC": "1",
 }
 # glibc would hand each large array back to the system, and fault it in again for the next case.
-_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**27), "MALLOC_TRIM_THRESHOLD_": str(2**29)}
+_KEEP_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": str(2**27),
+    "MALLOC_TRIM_THRESHOLD_": str(2**29),
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+}
 
 
 def prepare_context(libraries: Iterable[str]) -> BaseContext:

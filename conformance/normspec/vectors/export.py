@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
-from zlib import crc32
 
 import msgspec
 
@@ -12,7 +11,7 @@ from normspec.backend.support import features_of
 from normspec.cases.case import Case
 from normspec.cases.cost import Meter, cost
 from normspec.cases.geometry import plainest
-from normspec.cases.plan import EFFORTS, endless, plans
+from normspec.cases.plan import EFFORTS, endless, plans, seed_of
 from normspec.cases.space import EVERYTHING
 from normspec.checks.catalogue import CHECKS
 from normspec.files import write_atomically
@@ -88,7 +87,7 @@ def _search(
 ) -> Coverage:
     """Add the cases of a function's covering arrays to `cases`, and say what they cover."""
     has = EVERYTHING.difference(without, ("strides", "state"))
-    seed = crc32(f"{settings.seed} {plain.function} {plain.dtype}".encode()) % 10**6
+    seed = seed_of(settings.seed, plain)
     meter, draws, found = Meter(compiles=False), endless(drawn(settings), seed), list[Case]()
     arrays = plans(plain, has, _EFFORTS[settings.profile], settings.shapes, seed=seed)
     for plan in arrays:
@@ -98,9 +97,10 @@ def _search(
             meter.spent += cost(case.size, case.size, 0)
             plan.cover(row, plan.space.row(case))
     cases += found
-    shares = [round(share, 3) for share in arrays[0].covering.shares()]
     largest = max(case.size for case in found)
-    return Coverage(plain.function, plain.dtype, len(found), largest, [], *shares)
+    return Coverage(
+        plain.function, plain.dtype, len(found), largest, [], *arrays[0].covering.shares()
+    )
 
 
 def _vector(number: int, cell: Cell, case: Case) -> Vector:

@@ -21,7 +21,7 @@ def _optional(name: str, array: str, what: str, clause: str, needs: frozenset[st
         cause="none-argument",
         applies=taking(array),
         needs=needs,
-        unless={"call": "plain"} if array != "running_mean" else {},
+        unless={"call": "plain"} if needs is _PARAMETERS else {},
     )
 
 

@@ -72,7 +72,13 @@ def _layout(
     )
 
 
-_OF_X = [(_GAPS, 1.5), (["stepped"], 1.2), (["transposed"], 0.7), (["offset"], 1.5), (["channels-last"], 0.4)]
+_OF_X = [
+    (_GAPS, 1.5),
+    (["stepped"], 1.2),
+    (["transposed"], 0.7),
+    (["offset"], 1.5),
+    (["channels-last"], 0.4),
+]
 _OF_PARAMETERS = [(["stepped"], 1.0), (["offset"], 0.1), (["transposed", "padded"], 0.0)]
 _RARE = [(["reversed"], 0.0), (_REPEATING, 0.0)]
 _PARAMETERS = "memory.parameter-strides"

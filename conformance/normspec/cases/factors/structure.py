@@ -195,7 +195,7 @@ AXES = Factor(
     "axes",
     (
         Level(["last"], "the last axis is normalised", 1),
-        Level(["trailing"], "there are several axes", 0.3, "axes.trailing", "several-axes"),
+        Level(["trailing"], "there are several axes", 0.2, "axes.trailing", "several-axes"),
         Level(["inner"], "the axis is 1", 0.15, "axes.any", "inner-axes", apart=True, cost=0.3),
         Level(["scattered"], "the axes are not the trailing ones", 0, "axes.any", "inner-axes"),
         Level(
