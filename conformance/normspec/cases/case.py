@@ -16,8 +16,9 @@ Copied = Literal["broadcast-copy", "expanded-copy"]
 Data = Literal[
     "normal",  # each group has its own mean and deviation, of like size
     "sparse",  # so few values matter that skipping any one of them shows, in any length
+    "peaks",  # the last value and one more outweigh all others
     "ramp",  # rising along the group, so that its blocks have different means
-    "uneven",  # sparse groups and ramps in turn
+    "uneven",  # peaks and ramps in turn
     "zeros",
     "non-finite",  # normal, but with a NaN or an infinity in some groups
     "offset",  # a mean of `offset` deviations
@@ -29,7 +30,6 @@ Data = Literal[
     "assorted",  # each group from the next distribution in turn, starting from number `offset`
 ]
 _RENAMED = {
-    "peaks": "sparse",
     "landmarks": "uneven",
     "flicker": "almost-constant",
     "medley": "assorted",
@@ -77,8 +77,8 @@ class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     bias: Parameter = "random"
     wide_parameters: bool = False
     """float32 parameters and running statistics beside 16-bit x."""
-    data: Data | Literal["peaks", "landmarks", "flicker", "medley"] = "normal"
-    """The last four are other names for some of the rest, which stored recipes may have."""
+    data: Data | Literal["landmarks", "flicker", "medley"] = "normal"
+    """The last three are other names for some of the rest, which stored recipes may have."""
     scale: float = 4.0
     offset: float = 0.0
     mask: Mask = "none"

@@ -37,7 +37,7 @@ class Effort(NamedTuple):
 
 EFFORTS = {
     "quick": Effort(95, 10, 2, 2**21),
-    "standard": Effort(1600, 50, 3, 5 * 2**20, 20, 3),
+    "standard": Effort(1500, 50, 3, 5 * 2**20, 20, 3),
     "thorough": Effort(12_000, 600, 3, 2**24, 500, 60),
 }
 COMPILATIONS = {"quick": (8, 6), "standard": (40, 26), "thorough": (160, 120)}

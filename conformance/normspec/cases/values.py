@@ -32,7 +32,7 @@ def noise(rng: Rng, shape: tuple[int, ...], dtype: str) -> Array:
 def members(case: Case) -> list[Case]:
     """The distributions that the case's groups take in turn, those that show most first."""
     if case.data == "uneven":
-        return [case.but(data="sparse"), case.but(data="ramp")]
+        return [case.but(data="peaks"), case.but(data="ramp")]
     if case.data != "assorted":
         return [case]
     width, u = max(extent(case)[1], 1), format_of(case.dtype).u
@@ -46,7 +46,7 @@ def members(case: Case) -> list[Case]:
         case.but(data="ramp", scale=case.eps**0.5),
         case.but(data="offset", offset=offset, scale=1.0),
         case.but(data="extremes", scale=400.0),
-        case.but(data="sparse"),
+        case.but(data="peaks"),
         case.but(data="almost-constant", offset=float(step), scale=200.0),
         case.but(data="zeros"),
     ]
@@ -56,30 +56,27 @@ def members(case: Case) -> list[Case]:
 def x_values(rng: Rng, case: Case, real: Array | None) -> Array:
     """Values of x whose size is about `case.scale`. `real` is the mask, in the same form."""
     (count, width), each = extent(case), members(case)
-    if len(each) == 1:
-        return _distribution(rng, case, count, width, real)
-    x = np.empty((count, width), np.float64 if case.dtype == "float64" else np.float32)
-    for first, member in enumerate(each[:count]):
+    x = noise(rng, (count, width), case.dtype)
+    size, lean = rng.random((2, count, 1), x.dtype)
+    size, lean = 0.5 + 1.5 * size, lean - (lean < 0.5)
+    for first, member in enumerate(each[: count if width else 0]):
         rows = slice(first, None, len(each))
         part = None if real is None else real[rows]
-        x[rows] = _distribution(rng, member, len(x[rows]), width, part)
+        x[rows] = _distribution(rng, member, x[rows], size[rows], lean[rows], part)
     return x
 
 
-def _distribution(rng: Rng, case: Case, count: int, width: int, real: Array | None) -> Array:
-    if case.data == "zeros":
-        return np.zeros((count, width), np.float32)
-    z = noise(rng, (count, width), case.dtype)
-    if z.size == 0:
-        return z
-    size, lean = rng.random((2, count, 1))
-    size = case.scale * (0.5 + 1.5 * size)
-    lean = np.where(lean < 0.5, lean - 1, lean)
+def _distribution(
+    rng: Rng, case: Case, z: Array, size: Array, lean: Array, real: Array | None
+) -> Array:
+    """Made from noise `z`, and for each group a `size` near 1 and a `lean` of ±0.5 to ±1."""
+    count, width = z.shape
     match case.data:
         case "normal" | "non-finite":
-            z = _spread_out(z, real) + lean.astype(z.dtype)
+            z = _spread_out(z, real) + lean
+        case "zeros":
+            return np.zeros_like(z)
         case "offset":
-            # In float64, so that only the final cast rounds.
             z = _spread_out(z, real) + case.offset * np.sign(lean)
         case "constant" | "almost-constant":
             z[...] = np.sign(lean)
@@ -91,20 +88,24 @@ def _distribution(rng: Rng, case: Case, count: int, width: int, real: Array | No
         case "extremes":
             return case.scale * np.sign(z) * (1 - np.abs(z) / 4)
         case "mixed":
-            z = _spread_out(z, real) + lean.astype(z.dtype)
-            size = size * 10.0 ** rng.integers(-4, 2, (count, 1))
+            z = _spread_out(z, real) + lean
+            size = size * 10 ** rng.integers(-4, 2, (count, 1)).astype(z.dtype)
             size[1::4] = 0
-        case "sparse" | "ramp" if width <= 16:
+        case "sparse" | "peaks" | "ramp" if width <= 16:
             z = _spread_out(z, real) + lean
         case "sparse":
             # The root halves a term's share of the variance.
             terms = min(visible_terms(case.dtype, width, 4), width // 2)
             large = shared_out(rng, count, width, terms)
             z = _emphasised(z, large, 1 / width)
+        case "peaks":
+            z *= 1 / width
+            z[_anywhere(rng, z)], z[:, -1] = 6, 8
         case "ramp":
             z *= 0.25
             z += np.linspace(-1, 2, width, dtype=z.dtype)
-    z *= size.astype(z.dtype)
+            z[:, -1] = 8
+    z *= size * case.scale
     return z
 
 

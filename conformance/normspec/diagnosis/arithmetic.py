@@ -74,12 +74,18 @@ def large_mean(experiment: Experiment, case: Case) -> Diagnosis | None:
 
     if not explains(experiment, case) or not case.operator.centred:
         return None
+    if case.data == "constant" and experiment.all_pass([_scaled_down(case)]):
+        return None  # It is the size of the mean that matters then, and not the ratio.
     if _variance_cancels(experiment, case):
         text = "the variance loses its digits when the mean is large, as E[x²] − E[x]² does"
         return Diagnosis(Cause("cancellation", text), explains)
     return Diagnosis(
         Cause("large-mean", "fails only when the mean is large beside the deviation"), explains
     )
+
+
+def _scaled_down(case: Case) -> Case:
+    return case.but(scale=case.scale / 256, eps=case.eps / 256**2)
 
 
 def rough_statistics(experiment: Experiment, case: Case) -> Diagnosis | None:

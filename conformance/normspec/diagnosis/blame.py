@@ -4,6 +4,8 @@ Cases cross many factors. A failing one is stripped of them one after another, a
 charged to the factor whose removal cures it.
 """
 
+from collections.abc import Collection
+from dataclasses import replace
 from typing import NamedTuple
 
 from normspec.backend.session import Session
@@ -61,8 +63,13 @@ def attempt(procedure: Procedure, session: Session, case: Case) -> Outcome | Non
         return None
 
 
-def blame(session: Session, check: Check, case: Case, problem: Problem) -> Finding:
-    """Find the clause that a problem in one of `check`'s cases belongs to."""
+def blame(
+    session: Session, check: Check, case: Case, problem: Problem, suspects: Collection[object] = ()
+) -> Finding:
+    """Find the clause that a problem in one of `check`'s cases belongs to.
+
+    `suspects` names factors that are known to be at fault, which are taken away first.
+    """
     subject = problem.subject
     if problem.fatal:
         return Finding(check.clause, check.clause, case, problem)
@@ -73,13 +80,18 @@ def blame(session: Session, check: Check, case: Case, problem: Problem) -> Findi
         outcome = attempt(check.procedure, session, part)
         found = outcome.problem(subject) if outcome else None
         if found and found.weak <= problem.weak and found.raised == problem.raised:
-            return blame(session, check, part, found)
+            return blame(session, check, part, found, suspects)
+    if problem.marginal and case.data in ("assorted", "sparse"):
+        # One term among many is a slight error, but a gross one among two.
+        outcome = attempt(check.procedure, session, uneven := case.but(data="uneven", offset=0.0))
+        if outcome and (found := outcome.problem(subject)) and not found.marginal:
+            return blame(session, check, uneven, found, suspects)
     if subject in ("dx", "parameters") and not problem.weak:
         forward = case.but(dy="none", dy_layout="contiguous")
         outcome = attempt(values, session, forward)
         if outcome and (wrong := outcome.problem("y")) and not wrong.weak:
-            return blame(session, CHECKS[DEFINITION], forward, wrong)
-    clause, factor = _culprit(session, check.procedure, case, problem)
+            return blame(session, CHECKS[DEFINITION], forward, wrong, suspects)
+    clause, factor = _culprit(session, check.procedure, case, problem, suspects)
     finding = Finding(clause, check.clause, case, problem, factor)
     if subject not in check.about:
         return finding
@@ -112,7 +124,7 @@ def _is_faint_but_ours(session: Session, check: Check, case: Case, subject: Subj
 
 
 def _culprit(
-    session: Session, how: Procedure, case: Case, problem: Problem
+    session: Session, how: Procedure, case: Case, problem: Problem, suspects: Collection[object]
 ) -> tuple[str, str | None]:
     """The clause to charge, and the name of the factor that it is charged for."""
     subject = problem.subject
@@ -124,7 +136,8 @@ def _culprit(
         return "gradient.mask" if subject == "masked" and case.backward else HOME[subject], None
     if problem.weak:
         return charged(DATA)
-    for factor in FACTORS:
+    first = [replace(factor, aside=True) for factor in FACTORS if factor.name in suspects]
+    for factor in (*first, *FACTORS):
         simpler = factor.removed(case)
         outcome = attempt(how, session, simpler) if simpler != case else None
         if outcome is None or not (outcome.problems or subject in outcome.ratios):

@@ -13,6 +13,7 @@ _HINTS = {
     "none-argument": " (if it needs that argument, raise normspec.Unsupported)",
     "non-finite-padding": ", as if it were multiplied by zero",
 }
+_OF_SIZE = ("batch-of-one", "one-value")
 
 
 def _conditions(case: Case) -> Iterator[tuple[str, str, Case]]:
@@ -26,7 +27,12 @@ def _conditions(case: Case) -> Iterator[tuple[str, str, Case]]:
                 yield level.cause, level.words, factor.removed(case)
             else:
                 yield level.cause, level.words, factor.at(case, level.instead)
-        if level and factor.cause and factor.index(case) and not _is_chance(case, factor.cause):
+        if (
+            level
+            and factor.cause
+            and factor.removed(case) != case
+            and not _is_chance(case, factor.cause)
+        ):
             yield factor.cause, factor.words, factor.removed(case)
 
 
@@ -55,7 +61,13 @@ def only_when(experiment: Experiment, case: Case) -> Diagnosis | None:
 
 
 def _first_cure(experiment: Experiment, case: Case) -> Cause | None:
+    # What shrinking brought in, such as a batch of one, the failure cannot depend on.
+    original = {kind for kind, *_ in _conditions(experiment.finding.case)}
     for kind, words, without in _conditions(case):
-        if without != case and experiment.all_pass([without]):
+        if (
+            (kind in original or kind not in _OF_SIZE)
+            and without != case
+            and experiment.all_pass([without])
+        ):
             return Cause(kind, f"fails only when {words}{_HINTS.get(kind, '')}")
     return None

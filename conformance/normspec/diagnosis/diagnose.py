@@ -58,6 +58,8 @@ def diagnose(experiment: Experiment, case: Case) -> Diagnosis | None:
         return _as_stated(f"writes-{problem.subject}", problem.message, experiment)
     if problem.subject == "dtype":
         return _as_stated("output-dtype", "an output is not cast to its dtype", experiment)
+    if case.steps and (found := conditions.only_when(experiment, case)):
+        return found
     # Weak arithmetic worsens with size and differs by path, but neither is its cause.
     for test in _TESTS if problem.marginal else (*_TESTS, *_CONDITIONS):
         if found := test(experiment, case):

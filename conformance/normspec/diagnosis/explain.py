@@ -77,7 +77,8 @@ def _investigate(experiment: Experiment) -> tuple[Diagnosis | None, Failure]:
     session, finding = experiment.session, experiment.finding
     if diagnosis := unrepeatable(experiment):
         return diagnosis, msgspec.structs.replace(unexplained(finding), cause=diagnosis.cause)
-    case = shrink(finding.case, experiment.fails, shapes=3 if session.compiles else 80)
+    shapes, pinned = 3 if session.compiles else 80, finding.check != DEFINITION
+    case = shrink(finding.case, experiment.fails, shapes=shapes, pinned=pinned)
     failure = unexplained(finding._replace(case=case))
     outcome = experiment.outcome(case)
     if outcome and (problem := outcome.problem(experiment.subject)):

@@ -48,6 +48,9 @@ def undeclared_convention(experiment: Experiment, case: Case) -> Diagnosis | Non
     other = {
         name: value for name, value in _MEANING if name in relevant and value != declared[name]
     }
+    dense = case.but(mask_layout="contiguous", x_layout="contiguous", dy_layout="contiguous")
+    if dense != case and not experiment.problem(dense) and experiment.session.live:
+        return None
     # A convention holds on every input, so the plain case must agree with it too.
     usual = plainest(case.op, case.dtype).but(dy=case.dy, wide_parameters=case.wide_parameters)
     for names in chain.from_iterable(combinations(other, n) for n in (1, 2, 3)):

@@ -9,13 +9,17 @@ from collections.abc import Callable, Iterator
 from normspec.cases.case import USUAL, Case
 from normspec.cases.factors import FACTORS
 from normspec.cases.geometry import extent, forms, is_valid, lined, resized
+from normspec_adapters.operators import SLOTS
 
 _UNLESS_NEEDED = ("bias_layout", "running_layout", "repeats")
 """Fields that are put back to their defaults, which leaves them out of a replay command."""
 
 
-def shrink(case: Case, fails: Callable[[Case], bool], *, shapes: int) -> Case:
-    """Simplify a failing case for as long as it `fails`, trying at most `shapes` other shapes."""
+def shrink(case: Case, fails: Callable[[Case], bool], *, shapes: int, pinned: bool) -> Case:
+    """Simplify a failing case for as long as it `fails`, trying at most `shapes` other shapes.
+
+    What is unusual about a `pinned` case is what its check is about, and stays.
+    """
     # A group of one value, or of none, is another matter from the one that is being shrunk.
     narrowest = min(2, extent(case)[1])
     tried = {case}
@@ -31,6 +35,9 @@ def shrink(case: Case, fails: Callable[[Case], bool], *, shapes: int) -> Case:
         case = candidate
         return True
 
+    for factor in () if pinned else FACTORS:
+        if factor.levels and not factor.aside:
+            accept(factor.removed(case))
     if not any(accept(small) for small in _smallest(case)) or case.size > 8:
         for axis in sorted(range(len(case.shape)), key=lambda axis: case.shape[axis]):
             if not any(accept(resized(case, axis, n)) for n in range(1, min(4, case.shape[axis]))):
@@ -41,11 +48,25 @@ def shrink(case: Case, fails: Callable[[Case], bool], *, shapes: int) -> Case:
         if case.shape[axis] == 1 and len(case.shape) > 2:
             accept(_without_axis(case, axis))
     for factor in FACTORS:
-        if factor.levels and factor.shrinks and factor.applies(case) and factor.index(case):
+        if (
+            factor.levels
+            and factor.shrinks
+            and factor.applies(case)
+            and (factor.read or factor.index(case))
+        ):
             accept(factor.at(case, factor.levels[0].values[0]))
+    if case.data in ("uneven", "sparse", "peaks", "ramp") and extent(case)[1] <= 16:
+        accept(case.but(data="normal"))
     for name in _UNLESS_NEEDED:
         accept(case.but(**{name: getattr(USUAL, name)}))
+    accept(case.but(**{name: getattr(USUAL, name) for name in _unused(case)}))
     return case
+
+
+def _unused(case: Case) -> list[str]:
+    """The fields of arrays that the case's function does not take, and of a mask that it lacks."""
+    taken = {SLOTS[name].needs for name in case.signature.inputs}
+    return [*{"bias", "running"} - taken, *["padding", "mask_layout"] * (case.mask == "none")]
 
 
 def _without_axis(case: Case, gone: int) -> Case:

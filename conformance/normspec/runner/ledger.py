@@ -83,7 +83,8 @@ class Ledger:
         for subject in dict.fromkeys(problem.subject for problem in outcome.problems):
             problem = outcome.problem(subject)
             if problem and not self._is_known(problem):
-                found.append(finding := blame(self._session, _SEARCH, case, problem))
+                suspects = {finding.factor for finding in self.findings if not finding.problem.weak}
+                found.append(finding := blame(self._session, _SEARCH, case, problem, suspects))
                 if all(earlier.clause != finding.clause for earlier in self.findings):
                     self.tallies[finding.clause].findings.append(finding)
                 self.findings.append(finding)

@@ -5,12 +5,14 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from multiprocessing.context import BaseContext
 
 from normspec.cases.case import Case
+from normspec.cases.plan import EFFORTS
 from normspec.results.records import Backend, Settings
 from normspec.results.report import Report
 from normspec.runner.isolated import Target
 from normspec.runner.processes import default_jobs
 from normspec.runner.remote import RemoteWorker
-from normspec.runner.run import Run, drawn
+from normspec.runner.run import Run
+from normspec.runner.worker import drawn
 from normspec.text import printable
 from normspec_adapters.operators import OPERATORS
 
@@ -42,10 +44,11 @@ def run_in_workers(
     backend = Backend(printable(target.name), target.name, target.arrays or "", "unknown", {}, {})
     with ThreadPoolExecutor(number) as threads:
         try:
-            # Hypothesis draws here while the first workers import the framework.
             described = threads.submit(workers[0].describe)
             on_gpu = threads.submit(workers[1].on_gpu) if number > 1 else None
-            run.draws = drawn(settings)
+            if not EFFORTS[settings.profile].examples:
+                # Workers then do without Hypothesis, which draws while they import the framework.
+                run.draws = drawn(settings.seed)
             backend = described.result()
             used = workers[:_GPU_JOBS] if on_gpu and on_gpu.result() and not jobs else workers
             run.share_budget(workers[0].ops(), len(used))

@@ -9,7 +9,7 @@ from normspec.cases.geometry import is_valid, plainest
 from normspec.checks.catalogue import CHECKS
 from normspec.results.records import Cell, Settings
 
-_QUICK_ELEMENTS = 2**17
+_QUICK_CASES, _QUICK_ELEMENTS = 4, 2**14
 _ON_EVERY_PATH = (
     "affine.optional", "affine.mixed-dtype", "axes.rank", "axes.trailing", "axes.channel",
     "batch.size-one", "size.widths", "size.gradient",
@@ -26,7 +26,7 @@ def pinned_cases(cell: Cell, settings: Settings, *, compiles: bool) -> list[Case
     elif compiles:
         cases = [c for c in cases if not is_valid(c) or specialisation(c) in _compiled(plain)]
     if settings.profile == "quick":
-        cases[1:] = [case for case in cases[1:] if case.size <= _QUICK_ELEMENTS]
+        cases[1:] = [case for case in cases[1:_QUICK_CASES] if case.size <= _QUICK_ELEMENTS]
     seed = crc32(f"{settings.seed} {cell}".encode()) % 10**6
     return [case.but(seed=seed + 10 * i) for i, case in enumerate(cases)]
 

@@ -39,13 +39,6 @@ class Runs(Protocol):
     def explain(self, findings: list[Finding]) -> list[Failure]: ...
 
 
-def drawn(settings: Settings) -> Sequence[Choices]:
-    """The values that Hypothesis draws for a run's covering arrays."""
-    from normspec.runner.drawing import draw_choices
-
-    return draw_choices(settings.seed)
-
-
 class Run:
     """The state of one run, which several threads may advance, each with its own worker."""
 
@@ -59,6 +52,7 @@ class Run:
         self.settings, self._advance, self._earlier = settings, advance, list(earlier)
         self.units = units(settings)
         self.draws: Sequence[Choices] = ()
+        """Values for the covering arrays, if workers are not to draw them themselves."""
         self._tallies: dict[Unit, dict[Cell, Tally]] = {unit: {} for unit in self.units}
         self._cases: dict[Cell | Case, int] = {}
         self._coverage: dict[Case, Coverage] = {}
@@ -154,7 +148,6 @@ class Run:
 def run_here(worker: Worker, earlier: Iterable[tuple[str, Case]] = ()) -> Report:
     """A whole run, in this process."""
     run = Run(worker.settings, earlier=earlier)
-    run.draws = drawn(worker.settings)
     run.share_budget(worker.ops(), 1)
     for unit in run.units:
         run.run_unit(worker, unit)

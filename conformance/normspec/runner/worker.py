@@ -24,6 +24,13 @@ from normspec_adapters.targets import load_target
 _LACKS = {"parameters": "there is no weight or bias", "running": "there are no running statistics"}
 
 
+def drawn(seed: int) -> Sequence[Choices]:
+    """The values that Hypothesis draws for a run's covering arrays."""
+    from normspec.runner.drawing import draw_choices
+
+    return draw_choices(seed)
+
+
 class Worker:
     """Runs checks on one backend, in this process."""
 
@@ -86,7 +93,12 @@ class Worker:
             if not selected & SEARCHED or not self.session.takes(plain):
                 return Searched({})
             self._searches[plain] = Search(
-                self.session, plain, self.settings, selected, known, draws
+                self.session,
+                plain,
+                self.settings,
+                selected,
+                known,
+                draws or drawn(self.settings.seed),
             )
         return self._searches[plain].round()
 

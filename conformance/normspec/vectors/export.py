@@ -18,7 +18,7 @@ from normspec.files import write_atomically
 from normspec.results.records import Cell, Coverage, Settings
 from normspec.runner.pinned import pinned_cases
 from normspec.runner.plan import cells, units
-from normspec.runner.run import drawn
+from normspec.runner.worker import drawn
 from normspec.spec import spec_version
 from normspec.vectors.manifest import BY_FILE, NAME, Manifest, Vector, write_tensors
 from normspec_adapters import Conventions, SetupError
@@ -88,7 +88,7 @@ def _search(
     """Add the cases of a function's covering arrays to `cases`, and say what they cover."""
     has = EVERYTHING.difference(without, ("strides", "state"))
     seed = seed_of(settings.seed, plain)
-    meter, draws, found = Meter(compiles=False), endless(drawn(settings), seed), list[Case]()
+    meter, draws, found = Meter(compiles=False), endless(drawn(settings.seed), seed), list[Case]()
     arrays = plans(plain, has, _EFFORTS[settings.profile], settings.shapes, seed=seed)
     for plan in arrays:
         for row, choices in plan.rows(meter, draws):

@@ -3,10 +3,11 @@
 from normspec.cases.case import Case
 from normspec.cases.factor import SAME, Factor, Level, taking
 from normspec.cases.factors import layouts
+from normspec.cases.geometry import plain
+from normspec_adapters.operators import SLOTS
 
 MIXED = "affine.mixed-dtype"
 _PARAMETERS, _RUNNING = frozenset({"parameters"}), frozenset({"running"})
-_VALUED = ("weight", "bias", "running")
 
 
 def _optional(name: str, array: str, what: str, clause: str, needs: frozenset[str]) -> Factor:
@@ -26,7 +27,11 @@ def _optional(name: str, array: str, what: str, clause: str, needs: frozenset[st
 
 
 def _with_values(case: Case, kind: str, _: float) -> Case:
-    return case.but(**{name: kind for name in _VALUED if getattr(case, name) != "none"})
+    return case.but(**{SLOTS[n].needs: kind for n in case.inputs if SLOTS[n].per == "parameter"})
+
+
+def _more_real_values(case: Case) -> Case:
+    return plain(case).but(mask="lengths")
 
 
 def _is_plain(case: Case) -> str:
@@ -51,7 +56,13 @@ MASK = Factor(
         Level(["none"], "there is no mask", 0.3),
         Level(["lengths", "random", "leading"], weight=1, cost=0.3),
         Level(["all"], "the mask hides nothing"),
-        Level(["one"], "a group has one value", cause="one-value", instead="all", apart=True),
+        Level(
+            ["one"],
+            "a group has one value",
+            cause="one-value",
+            instead=_more_real_values,
+            apart=True,
+        ),
         Level(
             ["empty-group", "nothing"],
             "a group is wholly masked out",
@@ -130,7 +141,9 @@ PARAMETER_VALUES = Factor(
     clause="affine.elementwise",
     needs=_PARAMETERS,
     free=True,
-    read=lambda case: next((k for k in (case.weight, case.bias) if k != "none"), "random"),
+    read=lambda case: next(
+        (getattr(case, n) for n in ("weight", "bias") if n in case.inputs), "random"
+    ),
     put=_with_values,
     remove=lambda case: _with_values(case, "neutral", 0).but(running=case.running),
 )

@@ -4,7 +4,7 @@ from normspec.cases.case import USUAL, Case
 from normspec.cases.factor import Factor, Level, setting
 from normspec.cases.values import ESSENTIAL
 
-_ORDINARY = ("normal", "uneven", "sparse", "ramp", "zeros")
+_ORDINARY = ("normal", "uneven", "sparse", "peaks", "ramp", "zeros")
 _LEANING = ("offset", "constant", "almost-constant")
 
 # From mild to the hardest that the bound's domain admits: for float16, bfloat16, float32, float64.

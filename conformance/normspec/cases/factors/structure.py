@@ -143,7 +143,7 @@ def _more_values(case: Case) -> Case:
 
 
 def _larger_batch(case: Case) -> Case:
-    return resized(case, 0, 2)
+    return resized(case, 0, 3)
 
 
 DEGENERACY = Factor(
