@@ -14,8 +14,8 @@ from normspec.cases.factor import Factor, Level
 from normspec.cases.matrix import Array
 from normspec.cases.space import Row, Space
 
-# What a level alone, a pair of sizes and any other pair are worth, beside a triple.
-_SINGLE, _SIZES, _PAIR = 30.0, 3.0, 1.0
+_SIZES = 3.0
+"""What a pair of sizes is worth, beside any other pair or triple."""
 _PRICE = 0.25
 """The share of a row's gain that a level must bring, to be worth doubling the row's cost."""
 _CANDIDATES = 64
@@ -155,8 +155,8 @@ class Covering:
             made = made[:, :n, :n]
             made = made | made.transpose(1, 2, 0) | made.transpose(2, 0, 1)
             triples[:, :n, :n] *= made | made.transpose(1, 0, 2)
-        pairs *= np.where(both, np.float32(_SIZES), np.float32(_PAIR))
-        return pairs + np.diag(_SINGLE * weights), triples
+        pairs *= np.where(both, np.float32(_SIZES), np.float32(1))
+        return pairs + np.diag(_SIZES * weights), triples
 
     def _next_shape(self, affordable: float) -> Row:
         # Gains only fall, so old estimates are upper bounds, and only the best need working out.

@@ -36,18 +36,18 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {
-    "quick": Effort(95, 10, 2, 2**21),
+    "quick": Effort(125, 8, 2, 2**21),
     "standard": Effort(1500, 50, 3, 5 * 2**20, 20, 3),
     "thorough": Effort(12_000, 600, 3, 2**24, 500, 60),
 }
-COMPILATIONS = {"quick": (8, 6), "standard": (40, 26), "thorough": (160, 120)}
+COMPILATIONS = {"quick": (8, 6), "standard": (52, 34), "thorough": (160, 120)}
 """For a backend that compiles, how many shapes the first array has: over axes, and by channel."""
 
 _SHARES = {"bfloat16": 1, "float32": 1, "float16": 0.4, "float64": 0.25}
 """Of the standard profile's first array. Kernels are mostly written once for both dtypes of a
 kind, and each dtype gets other cases, so the two that models mostly run in get the most."""
-_FEATURE = 0.07
-"""The weight of a feature beside a size, whose many levels are the harder to cross."""
+_FEATURE = {2: 0.15, 3: 0.07}
+"""By strength, the weight of a feature beside a size, whose many levels are the harder to cross."""
 _NOISE = 0.2
 _SMALL = 2**15
 _VARIATIONS = 4
@@ -57,6 +57,8 @@ _VARIATIONS = 4
 def effort_of(profile: str, plain: Case, *, compiles: bool) -> Effort:
     effort, shapes = EFFORTS[profile], COMPILATIONS[profile][not plain.over_axes]
     paths = shapes * 1.1 * COMPILATION / CALL if compiles else effort.paths
+    if compiles:
+        effort = effort._replace(strength=2, largest=min(effort.largest, 2**21))
     return effort._replace(paths=paths * (_SHARES[plain.dtype] if profile == "standard" else 1))
 
 
@@ -125,7 +127,7 @@ def plans(
     def on_paths(factor: Factor, level: Level) -> float:
         # A little noise gives each seed and dtype other rows, where many are about as good.
         noise = rng.lognormal(0, _NOISE)
-        return level.weight * noise * (_FEATURE if factor in space.features else 1)
+        return level.weight * noise * (_FEATURE[effort.strength] if factor in space.features else 1)
 
     def in_pairs(factor: Factor, level: Level) -> float:
         if factor in space.features:

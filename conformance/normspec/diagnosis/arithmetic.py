@@ -74,7 +74,7 @@ def large_mean(experiment: Experiment, case: Case) -> Diagnosis | None:
 
     if not explains(experiment, case) or not case.operator.centred:
         return None
-    if case.data == "constant" and experiment.all_pass([_scaled_down(case)]):
+    if case.data == "constant" and not experiment.mostly_fail([_scaled_down(case)]):
         return None  # It is the size of the mean that matters then, and not the ratio.
     if _variance_cancels(experiment, case):
         text = "the variance loses its digits when the mean is large, as E[x²] − E[x]² does"

@@ -22,15 +22,20 @@ def shrink(case: Case, fails: Callable[[Case], bool], *, shapes: int, pinned: bo
     """
     # A group of one value, or of none, is another matter from the one that is being shrunk.
     narrowest = min(2, extent(case)[1])
-    tried = {case}
+    passing: set[Case] = set()
 
     def accept(candidate: Case) -> bool:
         nonlocal case, shapes
-        if candidate in tried or not is_valid(candidate) or extent(candidate)[1] < narrowest:
+        if (
+            candidate in passing
+            or candidate == case
+            or not is_valid(candidate)
+            or extent(candidate)[1] < narrowest
+        ):
             return False
-        tried.add(candidate)
         shapes -= candidate.shape != case.shape
         if (shapes < 0 and candidate.shape != case.shape) or not fails(candidate):
+            passing.add(candidate)
             return False
         case = candidate
         return True
@@ -40,10 +45,16 @@ def shrink(case: Case, fails: Callable[[Case], bool], *, shapes: int, pinned: bo
             accept(factor.removed(case))
     if not any(accept(small) for small in _smallest(case)) or case.size > 8:
         for axis in sorted(range(len(case.shape)), key=lambda axis: case.shape[axis]):
-            if not any(accept(resized(case, axis, n)) for n in range(1, min(4, case.shape[axis]))):
-                passing = 3
-                while (size := (passing + case.shape[axis]) // 2) > passing:
-                    passing = passing if accept(resized(case, axis, size)) else size
+            # Just past a power of two is where a tail, or a second block, first appears.
+            sizes = [
+                n for n in (1, 2, *(2**power + 1 for power in range(1, 27))) if n < case.shape[axis]
+            ]
+            first = next(
+                (at for at, n in enumerate(sizes) if accept(resized(case, axis, n))), len(sizes)
+            )
+            below = sizes[first - 1] if first else 0
+            while (size := (below + case.shape[axis]) // 2) > below:
+                below = below if accept(resized(case, axis, size)) else size
     for axis in reversed(range(len(case.shape))):
         if case.shape[axis] == 1 and len(case.shape) > 2:
             accept(_without_axis(case, axis))

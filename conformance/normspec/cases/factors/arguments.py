@@ -14,7 +14,7 @@ def _optional(name: str, array: str, what: str, clause: str, needs: frozenset[st
     """The factor of an argument that can be None."""
     return Factor(
         name,
-        (Level(["random"], f"{what} given", 0.3), Level(["none"], weight=1)),
+        (Level(["random"], f"{what} given", 0.45), Level(["none"], weight=1)),
         clause=clause,
         shrinks=False,
         gradient=clause if needs is _PARAMETERS else "",
@@ -53,7 +53,7 @@ STEPS = Factor(
 MASK = Factor(
     "mask",
     (
-        Level(["none"], "there is no mask", 0.3),
+        Level(["none"], "there is no mask", 0.45),
         Level(["lengths", "random", "leading"], weight=1, cost=0.3),
         Level(["all"], "the mask hides nothing"),
         Level(
@@ -93,7 +93,7 @@ PADDING = Factor(
 )
 WIDE_PARAMETERS = Factor(
     "wide_parameters",
-    (Level([False], "the parameters have 16 bits", 0.3), Level([True], weight=1)),
+    (Level([False], "the parameters have 16 bits", 0.45), Level([True], weight=1)),
     clause=MIXED,
     gradient=MIXED,
     words="the parameters are float32 and x has 16 bits",
