@@ -21,7 +21,6 @@ import normspec_reference
 from normspec.backend.session import Session
 from normspec.cases.case import Case
 from normspec.cases.fill import fill
-from normspec.cases.strategies import draw_structures
 from normspec.checks.procedures import values
 
 HERE = Path(__file__).resolve().parent
@@ -53,22 +52,24 @@ def runs():
     standard = process(NORMSPEC, "run", "torch")
     row("`run torch --profile quick`", quick, peer, 1)
     row("`run torch`", standard, peer, 4)
-    row("`run flax`", process(NORMSPEC, "run", "flax", repeat=1), standard, 5)
+    row("`run flax`", process(NORMSPEC, "run", "flax", repeat=1), standard, 3)
 
 
 def cases():
-    """Drawing, filling, calling and judging, against a Hypothesis test on the same shapes."""
-    xps, eps, fills = make_strategies_namespace(np), 1e-5, 8
+    """Planning, filling, calling and judging, against a Hypothesis test on the same shapes."""
+    xps, eps, plain = make_strategies_namespace(np), 1e-5, plainest("layer_norm", "float32")
     session = Session(normspec.Adapter(name="", functions=[normspec_reference.layer_norm]))
     # Imports and Hypothesis's start-up are paid once, and would fall on whichever side went first.
-    values(session, Case("layer_norm", "float32", (2, 2)))
-    draw_structures("layer_norm", 1, seed=0)
-    start = time.perf_counter()
-    shapes = [case.shape for case in draw_structures("layer_norm", 50, seed=99)]
-    for shape in shapes:
-        for seed in range(fills):
-            assert not values(session, Case("layer_norm", "float32", shape, seed=seed)).problems
-    ours = (time.perf_counter() - start) / (len(shapes) * fills)
+    values(session, plain)
+    draws, effort = endless(draw_choices(0), 0), EFFORTS["quick"]._replace(paths=500, largest=2**12)
+    start, shapes = time.perf_counter(), []
+    plan = plans(plain, ["parameters"], effort, seed=0)[0]
+    for levels, choices in plan.rows(session.meter, draws):
+        case = plan.space.case(levels, choices, 2**13)
+        assert not values(session, case).problems
+        plan.cover(levels, plan.space.row(case))
+        shapes.append(case.shape)
+    ours = (time.perf_counter() - start) / len(shapes)
     examples = []
 
     @settings(max_examples=400, database=None, deadline=None, suppress_health_check=HealthCheck)
@@ -83,7 +84,7 @@ def cases():
         examples.append(np.allclose(y, want, atol=1e-3))
 
     peer = timeit.timeit(plain_test, number=1) / len(examples)
-    row("One case, drawn and judged", ours * 1e3, peer * 1e3, 0.25, "ms")
+    row("One case, planned and judged", ours * 1e3, peer * 1e3, 0.25, "ms")
 
 
 def judging():

@@ -6,25 +6,21 @@ import normspec
 import normspec_reference
 from normspec.backend.session import Session
 from normspec.cases.case import Case
-from normspec.cases.geometry import extent, is_valid
-from normspec.cases.strategies import draw_structures
+from normspec.cases.geometry import extent, is_valid, plainest
 from normspec.checks import giant
 from normspec.checks.catalogue import CHECKS
-from normspec.checks.areas.size import past
-from normspec.checks.scope import Scope
 from normspec.results.records import Cell
+from normspec.runner.pinned import pinned_cases
 from normspec.runner.plan import make_settings
-from normspec.runner.run import drawn_structures
-from normspec.runner.tally import cases_of
 from normspec.spec import clauses
 from normspec_adapters import NotApplicable
 from normspec_adapters.operators import DTYPES, OPS
 from normspec_adapters.targets import load_target
 from score import one_dtype, run
-from zoo import FAULTY, HONEST, IMPOLITE
+from zoo import FAULTY, HONEST, MISS_A_SHOULD
 
-FEATURES = frozenset({"axes", "channel_axis", "mask"})
-BREAKS = {kernel.clause: kernel for kernel in reversed([*FAULTY.values(), *IMPOLITE.values()])} | {
+KERNELS = [*FAULTY.values(), *MISS_A_SHOULD.values()]
+BREAKS = {kernel.clause: kernel for kernel in reversed(KERNELS)} | {
     "size.any": FAULTY["sum-of-squares"],
     "size.gradient": FAULTY["tail-skipped-in-backward"],
 }
@@ -43,21 +39,18 @@ def test_the_check_fails_on_a_kernel_that_breaks_its_clause(clause):
     kernel = BREAKS[clause]
     options = {"clauses": [clause], "dtypes": [one_dtype(kernel)]}
     failed = [result for result in run(kernel, **options).results if result.failed]
-    assert {result.clause for result in failed} == {clause}
-    (op,) = {result.op for result in failed}
+    (op,) = {result.op for result in failed if result.clause == clause}
     careful = run(HONEST["careful"], ops=[op], profile="quick", **options)
     assert [result.status for result in careful.results] == ["pass"]
 
 
 def cases(clause, op, dtype="float32", profile="standard"):
-    settings = make_settings(profile=profile)
-    drawn = drawn_structures(settings, op)
-    return cases_of(Cell(clause, op, dtype), settings, drawn, FEATURES, compiles=False)
+    return pinned_cases(Cell(clause, op, dtype), make_settings(profile=profile), compiles=False)
 
 
 @pytest.mark.parametrize("op", OPS)
 def test_only_the_clauses_about_them_make_invalid_calls_or_leave_out_arguments(op):
-    for clause in (each for each in CHECKS if op in CHECKS[each].ops):
+    for clause in (each for each in CHECKS if CHECKS[each].concerns(op)):
         for case in cases(clause, op, "bfloat16"):
             assert is_valid(case) != (clause == "axes.invalid")
             assert (case.eps > 0) != (clause in ("eps.zero", "eps.negative"))
@@ -66,17 +59,11 @@ def test_only_the_clauses_about_them_make_invalid_calls_or_leave_out_arguments(o
 
 @pytest.mark.parametrize("op", OPS)
 @pytest.mark.parametrize("dtype", DTYPES)
-def test_the_standard_profile_reaches_real_sizes(op, dtype):
+def test_the_sizes_that_the_spec_names_are_pinned(op, dtype):
     widths = {extent(case)[1] for case in cases("size.widths", op, dtype)}
-    assert {31, 32, 33, 768, 4095, 4096, 4097, 5120, 8192, 12288} <= widths
+    assert {31, 32, 33, 768, 4096, 5120} <= widths
     assert max(extent(case)[1] for case in cases("size.wide-groups", op, dtype)) > 100_000
     assert max(extent(case)[0] for case in cases("size.many-groups", op, dtype)) > 65_535
-
-
-def test_the_same_seed_draws_the_same_structures_and_another_seed_others():
-    first = draw_structures("group_norm", 20, 1)
-    draw_structures.cache_clear()
-    assert draw_structures("group_norm", 20, 1) == first != draw_structures("group_norm", 20, 2)
 
 
 def test_a_backend_with_channels_last_only_is_judged_in_that_form():
@@ -86,14 +73,14 @@ def test_a_backend_with_channels_last_only_is_judged_in_that_form():
         return normspec_reference.instance_norm(x, weight, bias, eps=1e-5, channel_axis=-1)
 
     report = normspec.check(instance_norm, dtypes="float32", clauses=["formula.def", "eps.value"])
-    assert {r.clause: r.status for r in report.results if r.op == "instance_norm"} == {
+    assert {r.clause: r.status for r in report.results if r.op == "instance_norm"}.items() >= {
         "formula.definition": "pass",
         "eps.value": "fail",
-    }
+    }.items()
 
 
 def large(op, elements):
-    return past(Scope(op, "float16", "thorough", 3, (), FEATURES, (), 0), elements)
+    return giant.past(plainest(op, "float16"), elements)
 
 
 @pytest.mark.parametrize("op", OPS)

@@ -8,13 +8,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import normspec_reference
-from normspec.cases.call import Call, options
+from normspec.cases.call import Call
 from normspec.cases.case import Case
 from normspec.cases.fill import fill
-from normspec.cases.strategies import structures
+from normspec.cases.geometry import plainest
+from normspec.cases.space import EVERYTHING, Space
 from normspec.oracle import compare
-from normspec.oracle.judge import judge, required_outputs
+from normspec.oracle.judge import judge
 from normspec.oracle.outcome import Outcome
+from normspec.strategies import cases
 from normspec_adapters import Conventions
 from normspec_adapters.operators import DTYPES, OPS, SIGNATURES
 
@@ -26,10 +28,10 @@ def reference_outputs(call):
     function = getattr(normspec_reference, case.function)
     with np.errstate(all="ignore"):
         result = function(
-            *map(call.arrays.get, signature.arrays), **options(case), mask=call.arrays.get("mask")
+            *map(call.arrays.get, signature.arrays), **case.options, mask=call.arrays.get("mask")
         )
     named = zip(signature.outputs, result if isinstance(result, tuple) else [result], strict=True)
-    return {name: array for name, array in named if name in required_outputs(case)}
+    return {name: array for name, array in named if name in case.outputs}
 
 
 def row(values, dtype="float32", op="layer_norm", **fields):
@@ -79,6 +81,13 @@ def test_a_group_outside_the_domain_must_be_finite_and_counts_for_nothing():
 def test_a_miss_that_weak_arithmetic_explains_is_told_from_a_wrong_formula():
     assert [p.weak for p in problems(row([1, 3]), [-1.001, 1.001])] == [True]
     assert [p.weak for p in problems(row([1, 3]), [-0.707, 0.707])] == [False]
+
+
+def structures(op):
+    space = Space(plainest(op, "float32"), EVERYTHING)
+    varied = ("rank", "axes", "channel_axis", "grouping", "sign", "training", "mask")
+    common = {f: [at for at, level in enumerate(f.levels) if level.weight] for f in space.features}
+    return cases(space, {f: common[f] for f in common if f.name in varied}, 2048)
 
 
 @settings(max_examples=150, derandomize=True, database=None, deadline=None)

@@ -14,7 +14,7 @@ from normspec.results.replay import decode, encode, replay_command
 from normspec.runner.rerun import Recorder, read_case, rerun
 from normspec_adapters.targets import load_target
 from score import one_dtype
-from zoo import FAULTY, IMPOLITE
+from zoo import FAULTY, MISS_A_SHOULD
 
 # Runs a script as if normspec were not installed.
 WITHOUT_NORMSPEC = """import runpy, sys
@@ -81,9 +81,9 @@ def test_python_objects_are_replayed_from_python():
     ],
 )  # fmt: skip
 def test_a_script_fails_on_the_fault_and_passes_without_it(tmp_path, name):
-    kernel, target = (FAULTY | IMPOLITE)[name], tmp_path / "target.py"
+    kernel, target = (FAULTY | MISS_A_SHOULD)[name], tmp_path / "target.py"
     top = f"import sys\nsys.path.append({str(Path(__file__).parent)!r})\nfrom zoo import *\n"
-    target.write_text(f"{top}globals().update((FAULTY | IMPOLITE)[{name!r}].functions)")
+    target.write_text(f"{top}globals().update((FAULTY | MISS_A_SHOULD)[{name!r}].functions)")
     failure = normspec.check(target, dtypes=one_dtype(kernel), clauses=kernel.clause).failures[0]
     assert not script_of(target, encode(failure.check, failure.case), tmp_path / "bug.py").passed
     last_line = run_script(tmp_path / "bug.py").stderr.splitlines()[-1]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from score import Score, one_dtype, print_matrix, run, score
-from zoo import FAULTY, HONEST, IMPOLITE
+from zoo import FAULTY, HONEST, MISS_A_SHOULD
 from zoo.causes import TRUE_CAUSES
 
 
@@ -33,9 +33,9 @@ def test_an_honest_kernel_passes(turn, name):
     assert not [result for result in report.results if result.status == "unsupported"]
 
 
-@pytest.mark.parametrize("name", IMPOLITE)
+@pytest.mark.parametrize("name", MISS_A_SHOULD)
 def test_a_missed_should_counts_only_when_strict(name):
-    kernel = IMPOLITE[name]
+    kernel = MISS_A_SHOULD[name]
     area = kernel.clause.partition(".")[0]
     report = run(kernel, dtypes=[one_dtype(kernel)], clauses=[area])
     assert (report.exit_status(), report.exit_status(strict=True)) == (0, 1)

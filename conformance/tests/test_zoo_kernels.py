@@ -75,7 +75,7 @@ def test_honest_kernel_agrees_with_the_reference(kernel, dtype):
 
 
 def test_signatures_are_the_reference_s_less_optional_features():
-    for kernel in (zoo.FAULTY | zoo.HONEST | zoo.IMPOLITE).values():
+    for kernel in (zoo.FAULTY | zoo.HONEST | zoo.MISS_A_SHOULD).values():
         for name, function in kernel.functions.items():
             ours = inspect.signature(function).parameters
             full = inspect.signature(getattr(reference, name)).parameters

@@ -12,8 +12,8 @@ from normspec.render.tables.model import Entry, Table
 from normspec.render.tables.render import markdown_text
 from normspec.render.tables.runs import Run, limits
 from normspec.render.tables.verdicts import legend, verdict
-from normspec.results.replay import replay_command
 from normspec.results.records import Result
+from normspec.results.replay import replay_command
 from normspec.results.report import Report
 from normspec.spec import AREAS, clauses
 from normspec.text import printable

@@ -15,6 +15,7 @@ from normspec.cases.cost import Meter
 from normspec.cases.fill import fill
 from normspec.cases.geometry import extent, plainest
 from normspec.cases.matrix import leaves_one_value
+from normspec.oracle.judge import judge
 from normspec.oracle.outcome import Outcome
 from normspec_adapters import Adapter, Conventions, NotApplicable, Unsupported
 
@@ -35,6 +36,8 @@ class Session:
         self.adapter = adapter
         self.conventions: Conventions = adapter.declared
         self.meter = Meter(compiles=False)
+        self.first_failures: list[Outcome] = []
+        """Of the calls that learnt what it takes. They are a kernel's first, and count too."""
         self._forms: dict[Case, Form | None] = {}
 
     @property
@@ -114,7 +117,8 @@ class Session:
             if (case := in_form(form, usual)) not in tried:
                 tried.add(case)
                 with suppress(Unsupported, NotApplicable):
-                    self.invoke(self.fill(case))
+                    outcome = judge(self.invoke(self.fill(case)), self.conventions)
+                    self.first_failures += [outcome] * bool(outcome.problems)
                     return form
         return None
 

@@ -38,7 +38,7 @@ class Meter:
     """Adds up the cost of the calls that are made."""
 
     def __init__(self, *, compiles: bool) -> None:
-        self.spent, self.calls = 0, 0
+        self.spent, self.calls = 0.0, 0
         self._compilation = COMPILATION * compiles
         self._compiled: set[Hashable] = set()
 

@@ -132,7 +132,7 @@ class Covering:
         """The share of the pairs that has been covered and, at strength 3, of the triples."""
         # A triple is stored twice for each size in it, and a pair twice.
         times = 1 + ~self._is_feature[:, None] * 1 + ~self._is_feature
-        both = zip((self._pairs, self._triples), self._wanted(), (1, times), strict=True)
+        both = zip((self._pairs, self._triples), self._wanted(), (np.ones(1), times), strict=True)
         shares = [
             1 - float(((left > 0) / stored).sum() / max(((wanted > 0) / stored).sum(), 1))
             for left, wanted, stored in both

@@ -47,6 +47,11 @@ def from_view(name: str, view: Array, case: Case) -> Array:
     return view.reshape(case.shape) if per_element else gather(np, view, groups_of(case))
 
 
+def along(axis: int, positions: Array) -> Any:
+    """An index of these positions along one axis."""
+    return (*[slice(None)] * axis, positions)
+
+
 def bits(array: Array) -> Array:
     """The array as integers, which compare exactly and, beside 16-bit floats, copy quickly."""
     return array.view(f"u{array.itemsize}")

@@ -4,7 +4,7 @@ import numpy as np
 
 from normspec.cases.case import Case
 from normspec.cases.geometry import extent, groups_of, kept_axes, shape_of, with_view
-from normspec.cases.matrix import Array, bits, from_view, to_view
+from normspec.cases.matrix import Array, along, bits, from_view, to_view
 
 _PERIODS = (509, 127, 31, 7)
 """Primes, so that an index that wraps, or is out by a block, finds another group."""
@@ -64,8 +64,8 @@ class Repeats:
         """How many times each distinct group is summed into one entry of dweight."""
         copies = np.ones([1] * len(self.groups.shape))
         for axis in self._index.keys() & self.groups.shared_axes:
-            along = (-1, *[1] * (copies.ndim - axis - 1))
-            copies = copies * np.bincount(self._index[axis]).reshape(along)
+            shape = (-1, *[1] * (copies.ndim - axis - 1))
+            copies = copies * np.bincount(self._index[axis]).reshape(shape)
         return copies
 
 
@@ -93,5 +93,5 @@ def _take(view: Array, indices: dict[int, Array], *, picking: bool = False) -> A
         if view.shape[axis] > 1:
             whole = taken.flags.c_contiguous or not picking  # or `take` would first copy it all
             at = indices[axis]
-            taken = taken.take(at, axis) if whole else taken[(*[slice(None)] * axis, at)]
+            taken = taken.take(at, axis) if whole else taken[along(axis, at)]
     return taken.view(view.dtype)

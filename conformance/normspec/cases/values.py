@@ -8,7 +8,7 @@ import numpy as np
 from normspec.cases.case import Case
 from normspec.cases.formats import format_of
 from normspec.cases.geometry import extent, groups_of, kept_axes
-from normspec.cases.matrix import Array, Matrix
+from normspec.cases.matrix import Array, Matrix, along
 from normspec.cases.positions import chosen, shared_out, visible_terms
 
 Rng = np.random.Generator
@@ -117,7 +117,7 @@ def _emphasised(z: Array, large: Any, rest: float) -> Array:
     return z
 
 
-def _anywhere(rng: Rng, z: Array) -> tuple[Array, Array]:
+def _anywhere(rng: Rng, z: Array) -> Any:
     """One element of each group. Not the first: kernels that shift by it take it to be typical."""
     count, width = z.shape
     return np.arange(count), rng.integers(min(1, width - 1), width, count)
@@ -191,7 +191,7 @@ class SparseDy:
         for axis, positions in heavy.items():
             kept = kept_axes(groups)
             size = np.full([groups.shape[each] for each in kept], self._light, dy.dtype)
-            size[(*[slice(None)] * kept.index(axis), positions)] = 1
+            size[along(kept.index(axis), positions)] = 1
             dy *= size.reshape(count, 1)
         return dy
 

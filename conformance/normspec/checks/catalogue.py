@@ -8,6 +8,7 @@ from normspec.cases.geometry import plain
 from normspec.checks import giant, pinned, procedures, relations
 from normspec.checks.check import Check, in_both_modes, varying
 from normspec.checks.pinned import near
+from normspec.oracle.outcome import Subject
 
 
 def _centred(case: Case) -> bool:
@@ -26,8 +27,9 @@ def _masked(*patterns: str, **always: Any) -> Any:
 _AXES, _CHANNELS = taking("axes"), taking("channel_axis")
 _RUNNING: dict[str, Any] = {"applies": taking("running_mean"), "needs": ("running",)}
 _PARAMETERS = ("parameters",)
-_FORWARD, _BACKWARD = ("y", "running"), ("dx", "parameters")
-_GRADIENTS = ({}, {"dy": "aligned"}, near(1e-3), {"weight": "wild"})
+_FORWARD: tuple[Subject, ...] = ("y", "running")
+_BACKWARD: tuple[Subject, ...] = ("dx", "parameters")
+_GRADIENTS: tuple[dict[str, Any], ...] = ({}, {"dy": "aligned"}, near(1e-3), {"weight": "wild"})
 _NAN = {"mask": "lengths", "padding": "nan"}
 
 # fmt: off
@@ -60,7 +62,8 @@ _CHECKS = (
     Check("axes.invalid", pinned.invalid_axes, procedure=procedures.refusal),
 
     Check("eps.inside-sqrt", in_both_modes(varying(near(1e-5), near(0.01)))),
-    Check("eps.value", in_both_modes(varying(near(3e-4), near(1e-5, 0.01), near(7e-8), near(10.0)))),
+    Check("eps.value",
+          in_both_modes(varying(near(3e-4), near(1e-5, 0.01), near(7e-8), near(10.0)))),
     Check("eps.precision", in_both_modes(pinned.narrow_eps)),
     Check("eps.zero", in_both_modes(varying({}, {"scale": 0.01}, eps=0.0))),
     Check("eps.negative", varying(eps=-1e-5), procedure=procedures.refusal),
@@ -88,9 +91,11 @@ _CHECKS = (
     Check("batch.repeatable", lambda case: [case, plain(case, 4, 5000), plain(case, 600, 32)],
           procedure=relations.repeated),
 
-    Check("running.update", varying({"running": "neutral"}, *({"momentum": m} for m in (0.9, 0.0, 1.0))),
+    Check("running.update",
+          varying({"running": "neutral"}, *({"momentum": m} for m in (0.9, 0.0, 1.0))),
           about=("running",), **_RUNNING),
-    Check("running.variance", lambda case: [pinned.pairs(case).but(momentum=0.625), case.but(**near(0.25))],
+    Check("running.variance",
+          lambda case: [pinned.pairs(case).but(momentum=0.625), case.but(**near(0.25))],
           about=("running",), **_RUNNING),
     Check("running.steps", varying({"running": "neutral", "momentum": 0.1}, {}), about=_FORWARD,
           procedure=procedures.several_steps, **_RUNNING),

@@ -177,10 +177,11 @@ def _unseen(fit: Fit) -> str:
 
 def _differences(fit: Fit, call: Call) -> Iterator[str]:
     eps = fit.formula.eps
+    scale = f"{eps.scale:.2g}"
     if eps.power == OUTSIDE:
-        yield f"The reference has no ε outside the root: it agrees for x of scale ≫ {eps.scale:.2g}."
+        yield f"The reference has no ε outside the root: it agrees for x of scale ≫ {scale}."
     elif eps.power == FLOOR:
-        yield f"The reference has no floor: it agrees for x of scale ≥ {eps.scale:.2g}."
+        yield f"The reference has no floor: it agrees for x of scale ≥ {scale}."
     elif not eps.scale and not fit.zeros_give_nan:
         yield "With eps=0 the reference gives NaN where σ = 0."
     if call.axes is None or (call.op == "rms_norm" and fit.bias.any()):

@@ -90,6 +90,7 @@ def verdict(report: Report) -> Text:
     """One line that counts the results."""
     counts = Counter(r.status for r in report.results if r.op in (_present(report) or OPS))
     tally = ", ".join(f"{number} {status}" for status, number in counts.most_common())
+    cases = report.cases or sum(result.cases for result in report.results)
     musts = {result.clause for result in report.blocking()}
     shoulds = {result.clause for result in report.blocking(strict=True)} - musts
     if musts:
@@ -109,7 +110,7 @@ def verdict(report: Report) -> Text:
         "" if report.complete else "INCOMPLETE, ",
         head,
         f", {_clauses(len(shoulds), 'SHOULD')} not met" if shoulds else "",
-        f" ({tally}; {report.cases or sum(r.cases for r in report.results):,} cases in {report.seconds:.1f} s)",
+        f" ({tally}; {cases:,} cases in {report.seconds:.1f} s)",
     )
 
 

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import Any
 
 import hypothesis
 from hypothesis import HealthCheck, Phase, Verbosity, configuration, given
@@ -33,7 +32,7 @@ def draw_choices(seed: int) -> tuple[Choices, ...]:
     return tuple(choices for choices in drawn if choices.count(0) < len(choices) // 2)
 
 
-def settings(examples: int) -> Any:
+def settings(examples: int) -> hypothesis.settings:
     """Settings of our own, whatever profile the caller has loaded."""
     return hypothesis.settings(
         hypothesis.settings.get_profile("default"),

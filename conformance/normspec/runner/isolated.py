@@ -101,7 +101,7 @@ class WatchedSession(Session):
 
 
 def serve(pipe: Connection, current: CurrentCall, target: Target, settings: Settings) -> None:
-    """Answer calls of a `Worker`'s methods, each time saying if an error may have broken the process."""
+    """Answer calls of a `Worker`'s methods, saying each time if an error may have lasted."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The run decides what Ctrl-C means.
     multiprocessing.set_start_method(None, force=True)  # The backend's own pools get the default.
     discard_output()

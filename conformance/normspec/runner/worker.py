@@ -9,7 +9,8 @@ from normspec.backend.session import Session
 from normspec.cases.case import Case
 from normspec.cases.space import Choices
 from normspec.checks.catalogue import CHECKS
-from normspec.diagnosis.blame import Finding
+from normspec.checks.procedures import values
+from normspec.diagnosis.blame import DEFINITION, HOME, Finding, attempt
 from normspec.diagnosis.explain import explain
 from normspec.results.records import Backend, Cell, Failure, Settings
 from normspec.runner.ledger import SEARCHED
@@ -79,7 +80,7 @@ class Worker:
             if not getattr(adapter, need):
                 return Tally(declined=1, note=_LACKS[need])
         pinned = pinned_cases(cell, self.settings, compiles=self.session.compiles)
-        return tally(self.session, check, [*earlier, *pinned])
+        return tally(self.session, check, [*earlier, *pinned]) + self._first_calls()
 
     def search(
         self, plain: Case, known: Sequence[Finding], draws: Sequence[Choices], again: bool
@@ -100,7 +101,20 @@ class Worker:
                 known,
                 draws or drawn(self.settings.seed),
             )
-        return self._searches[plain].round()
+        searched = self._searches[plain].round()
+        if (first := self._first_calls()).findings:
+            searched.tallies[DEFINITION] = searched.tallies.get(DEFINITION, Tally()) + first
+        return searched
+
+    def _first_calls(self) -> Tally:
+        """Failures of a kernel's very first calls that do not recur. Checks find all others."""
+        found = Tally()
+        while self.session.first_failures:
+            first = self.session.first_failures.pop()
+            case, again = first.call.case, attempt(values, self.session, first.call.case)
+            for problem in first.problems if again and not again.problems else ():
+                found.findings.append(Finding(HOME[problem.subject], DEFINITION, case, problem))
+        return found
 
     def explain(self, findings: list[Finding]) -> list[Failure]:
         return explain(self.session, findings)

@@ -46,7 +46,7 @@ class Kernel:
     """Whether it is wrong on nearly every input."""
 
 
-FAULTY, HONEST, IMPOLITE = {}, {}, {}
+FAULTY, HONEST, MISS_A_SHOULD = {}, {}, {}
 
 
 def signature(name, lacks):
@@ -94,12 +94,12 @@ def honest(**conventions):
     return decorate
 
 
-def impolite(clause, operator, *, dtypes=DTYPES):
+def misses_should(clause, operator, *, dtypes=DTYPES):
     """Enter a forward kernel that breaks one SHOULD."""
 
     def decorate(cls):
         functions = {operator: public(operator, cls)}
-        return enter(IMPOLITE, cls, functions, clause=clause, dtypes=dtypes)
+        return enter(MISS_A_SHOULD, cls, functions, clause=clause, dtypes=dtypes)
 
     return decorate
 

@@ -45,7 +45,8 @@ def write_script(session: Recorder, target: str, check: Check, last: Outcome) ->
     parts = [
         f'"""normspec {spec_version()}, {clause.id} ({clause.level}): {clause.title}."""',
         "\n".join(imports).strip(),
-        f"DEVICE = {adapter.arrays.partition(':')[2]!r}\nwatched, given_before, returned = {{}}, {{}}, []",
+        f"DEVICE = {adapter.arrays.partition(':')[2]!r}",
+        "watched, given_before, returned = {}, {}, []",
         'jax.config.update("jax_enable_x64", True)'
         * (glue is GLUE["jax"] and case.dtype == "float64"),
         HELPERS.format(**glue._asdict()).strip(),

@@ -7,7 +7,7 @@ import numpy as np
 
 from zoo.call import BATCH, GROUP, INSTANCE, LAYER, RMS
 from zoo.honest import Careful
-from zoo.kernel import BF16, FULL, impolite
+from zoo.kernel import BF16, FULL, misses_should
 from zoo.norm import Norm
 
 
@@ -15,7 +15,7 @@ def next_up(a):
     return np.nextafter(a, np.inf)
 
 
-@impolite("formula.constant-group", GROUP)
+@misses_should("formula.constant-group", GROUP)
 class InexactConstantGroup(Careful):
     """The mean of several equal values is a plain sum over n, which can miss them."""
 
@@ -23,7 +23,7 @@ class InexactConstantGroup(Careful):
         return Norm.mean(self, x)
 
 
-@impolite("mask.one-value", INSTANCE)
+@misses_should("mask.one-value", INSTANCE)
 class InexactLoneValue(Careful):
     """The mean of a group with one real value among padding is one place off."""
 
@@ -33,7 +33,7 @@ class InexactLoneValue(Careful):
         return np.where(lone, next_up(mean), mean)
 
 
-@impolite("axes.invalid", LAYER)
+@misses_should("axes.invalid", LAYER)
 class WrapsInvalidAxes(Careful):
     """Axes out of range wrap round, and repeated ones count once."""
 
@@ -42,7 +42,7 @@ class WrapsInvalidAxes(Careful):
         return replace(super().arguments(call), axes=axes)
 
 
-@impolite("eps.zero", RMS)
+@misses_should("eps.zero", RMS)
 class ZeroEpsMeansDefault(Careful):
     """ε = 0 is taken for "not given" and becomes 1e-5."""
 
@@ -50,7 +50,7 @@ class ZeroEpsMeansDefault(Careful):
         return self.acc(self.call.eps or 1e-5)
 
 
-@impolite("eps.negative", BATCH)
+@misses_should("eps.negative", BATCH)
 class AcceptsNegativeEps(Careful):
     """A negative ε is used without complaint."""
 
@@ -58,7 +58,7 @@ class AcceptsNegativeEps(Careful):
         return call
 
 
-@impolite("batch.bitwise", RMS, dtypes=FULL)
+@misses_should("batch.bitwise", RMS, dtypes=FULL)
 class RoundsByBatchSize(Careful):
     """The last bits of 1/s depend on the number of rows, as when that chooses the tiling."""
 
@@ -68,7 +68,7 @@ class RoundsByBatchSize(Careful):
         return rstd + places * np.spacing(rstd)
 
 
-@impolite("batch.repeatable", BATCH, dtypes=FULL)
+@misses_should("batch.repeatable", BATCH, dtypes=FULL)
 class RoundsByChance(Careful):
     """The last bit of 1/s in training changes from call to call, as with atomic additions."""
 
@@ -82,7 +82,7 @@ class RoundsByChance(Careful):
         return next_up(super().rstd(var)) if self.late else super().rstd(var)
 
 
-@impolite("accuracy.tight", RMS, dtypes=FULL)
+@misses_should("accuracy.tight", RMS, dtypes=FULL)
 class DriftingSums(Careful):
     """Sums of n terms drift by n/2 roundings, all the same way."""
 
@@ -90,7 +90,7 @@ class DriftingSums(Careful):
         return super().total(a) * (1 + self.count * np.finfo(self.acc).eps / 4)
 
 
-@impolite("accuracy.huge", LAYER, dtypes=BF16 + FULL)
+@misses_should("accuracy.huge", LAYER, dtypes=BF16 + FULL)
 class OverflowsAccumulator(Careful):
     """Squares that overflow the accumulator are not rescaled."""
 

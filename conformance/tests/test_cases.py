@@ -1,0 +1,153 @@
+"""Factors, the cases that they make, and the public strategies."""
+
+import inspect
+
+import numpy as np
+import pytest
+from hypothesis import find, given, settings
+from hypothesis import strategies as st
+
+import normspec
+import normspec_reference
+from normspec.backend.session import Session
+from normspec.cases.call import Call
+from normspec.cases.case import Case
+from normspec.cases.factors import FACTORS
+from normspec.cases.fill import fill
+from normspec.cases.geometry import is_valid, plainest
+from normspec.cases.positions import chosen, edges
+from normspec.cases.space import EVERYTHING, MOST_FACTORS, Space
+from normspec.checks.catalogue import CHECKS
+from normspec.checks.procedures import values
+from normspec.oracle.judge import judge
+from normspec.oracle.outcome import Outcome
+from normspec.results.replay import decode, encode
+from normspec.strategies import calls, cases
+from normspec_adapters import Conventions
+from normspec_adapters.operators import DTYPES, OPS, SIGNATURES
+from normspec_adapters.targets import load_target
+
+SEEDED = settings(max_examples=25, derandomize=True, database=None, deadline=None)
+
+
+def space_of(function, dtype):
+    dy = "random" if function.endswith("backward") else "none"
+    return Space(plainest(function.removesuffix("_backward"), dtype).but(dy=dy), EVERYTHING)
+
+
+def any_case(function, dtype, largest=512):
+    space = space_of(function, dtype)
+    return cases(space, {factor: space.levels(factor) for factor in space.features}, largest)
+
+
+@pytest.mark.parametrize("function", SIGNATURES)
+@SEEDED
+@given(st.data(), st.sampled_from(DTYPES))
+def test_any_levels_make_a_valid_case_that_the_reference_passes(function, data, dtype):
+    case = data.draw(any_case(function, dtype))
+    assert decode(encode("size.any", case)) == ("size.any", case)
+    assert not values(Session(load_target("numpy")), case).problems
+    assert all(is_valid(factor.removed(case)) for factor in FACTORS if factor.levels)
+
+
+@pytest.mark.parametrize("function", SIGNATURES)
+def test_every_level_can_be_had_and_names_a_real_clause(function):
+    space = space_of(function, "bfloat16")
+    assert len(space.factors) <= MOST_FACTORS
+    named = {factor.name: factor for factor in space.factors}
+    roomy = space.row(space.plain.but(shape=(12, 30) if space.plain.over_axes else (6, 12, 30)))
+    roomy |= {named["rank"]: 2, named["mask"]: 1, named["data"]: 1}
+    roomy |= {named["axes"]: 1} if "axes" in named else {}
+    for factor in space.features:
+        for at in range(1, len(factor.levels)):
+            rows = (roomy | {factor: at}, space.base | {factor: at})
+            made = [space.case(row, [c] * MOST_FACTORS) for row in rows for c in (0, 30)]
+            # Only LayerNorm and RMSNorm have parameters of several axes.
+            vector = "transposed" in factor.levels[at].values and not space.plain.over_axes
+            assert vector or at in map(factor.index, made), (factor.name, at)
+            assert {factor.charge(made[0], each) for each in ("y", "dx")} <= {"", *CHECKS}
+
+
+@pytest.mark.parametrize("op", OPS)
+@pytest.mark.parametrize("dy", ["none", "sparse"])
+def test_judging_the_distinct_groups_is_judging_them_all(op, dy):
+    case = Case(op, "float32", (90, 60, 8), num_groups=30, data="assorted", dy=dy, repeats=True)
+    call = fill(case.but(shape=(900, 6, 64)) if case.over_axes else case.but(shape=(90, 60, 160)))
+    assert call.distinct.case.size < call.case.size / 2
+    right = Session(load_target("numpy")).invoke(call).outputs
+
+    def judged(call, outputs):
+        return judge(Outcome(call, outputs), Conventions())
+
+    whole = Call(call.case, call.arrays)
+    assert judged(call, right).ratios == pytest.approx(judged(whole, right).ratios, rel=1e-3)
+    name = case.outputs[0]
+    one = right[name].copy()
+    one[-1, -1, -1] = np.nan
+    (problem,) = judged(call, right | {name: one}).problems
+    assert problem.at == tuple(size - 1 for size in one.shape)
+    (problem,) = judged(call, right | {name: right[name] * 2}).problems
+    assert f"is {2 * right[name][problem.at]:.4g}"[:6] in problem.message
+
+
+@pytest.mark.parametrize("length", [1, 2, 7, 100, 4097])
+def test_positions_are_shared_out_without_repeats_and_the_ends_first(length):
+    rng = np.random.default_rng(0)
+    assert sorted(chosen(rng, length, length)) == list(range(length))
+    assert {0, length // 2, length - 1} <= set(edges(length))
+    assert length - 1 in chosen(rng, length, 1)
+
+
+@pytest.mark.parametrize("old", ["medley", "landmarks", "flicker", "peaks"])
+def test_the_data_of_released_recipes_still_has_a_meaning(old):
+    word = f"size.any/op=rms_norm/dtype=float32/shape=8,40/data={old}/offset=2"
+    assert normspec.replay("numpy", word).passed
+
+
+@pytest.mark.parametrize("function", SIGNATURES)
+@SEEDED
+@given(st.data())
+def test_a_drawn_call_can_be_made(function, data):
+    call = data.draw(calls(function, max_elements=300))
+    with np.errstate(all="ignore"):
+        result = getattr(normspec_reference, function)(*call.arrays, **call.keywords)
+    first = result[0] if isinstance(result, tuple) else result
+    assert (first.shape, first.dtype) == (call.arrays[0].shape, call.arrays[0].dtype)
+    assert first.size <= 300
+
+
+def rms_norm(x, weight, *, eps): ...
+
+
+@SEEDED
+@given(
+    calls(rms_norm, dtypes="bfloat16", arrays="torch", without=["strides", "none", "non-finite"])
+)
+def test_calls_suit_the_function_and_leave_out_what_is_asked(call):
+    inspect.signature(rms_norm).bind(*call.arrays, **call.keywords)
+    x, weight = call.arrays
+    assert (str(x.dtype), weight.shape) == ("torch.bfloat16", x.shape[-1:])
+    assert x.is_contiguous()
+    assert x.isfinite().all()
+
+
+def test_calls_shrink_to_the_least_that_fails():
+    def wide_without_bias(call):
+        return call.arrays[2] is None and call.arrays[0].shape[-1] > 64
+
+    call = find(calls("layer_norm"), wide_without_bias, settings=settings(SEEDED, max_examples=300))
+    assert (call.arrays[0].shape, call.keywords["mask"]) == ((1, 65), None)
+
+
+@pytest.mark.parametrize(
+    ("function", "options", "message"),
+    [
+        ("rmsnorm", {}, "Did you mean `rms_norm`"),
+        ("rms_norm", {"dtypes": []}, "dtypes is empty"),
+        ("rms_norm", {"without": "masks"}, "Did you mean `mask`"),
+        ("rms_norm", {"max_elements": 1e6}, "must be an integer"),
+    ],
+)
+def test_bad_arguments_of_a_strategy_are_refused_at_once(function, options, message):
+    with pytest.raises(normspec.SetupError, match=message):
+        normspec.strategies.calls(function, **options)

@@ -1,0 +1,271 @@
+"""The search meets the code paths of a kernel, inside whatever the kernel takes."""
+
+import os
+import time
+
+import hypothesis
+import numpy as np
+import pytest
+from hypothesis import configuration
+
+import normspec
+import normspec_reference as reference
+from normspec.cases.geometry import plainest
+from normspec.checks.catalogue import CHECKS
+from normspec.results.replay import encode
+from normspec.runner import worker
+from zoo import FAULTY
+
+
+def layer_norm(change=lambda y, **_: y, calls=None):
+    """A right LayerNorm over the last axis, whose y then goes through `change`."""
+
+    def layer_norm(x, weight, bias, *, eps):
+        if calls is not None:
+            calls.append(x)
+        y = reference.layer_norm(x, weight, bias, axes=(-1,), eps=eps)
+        rows, width = x.size // x.shape[-1], x.shape[-1]
+        return change(y, x=x, weight=weight, bias=bias, rows=rows, width=width)
+
+    return layer_norm
+
+
+def zeros_when(condition):
+    return layer_norm(lambda y, **call: y * (not condition(**call)))
+
+
+def backward(op, change):
+    """A right backward, whose gradients then go through `change`."""
+    right = getattr(reference, f"{op}_backward")
+
+    def wrong(dy, x, *arguments, **keywords):
+        return change(*right(dy, x, *arguments, **keywords), x=x, dy=dy)
+
+    wrong.__wrapped__ = right
+    return {f"{op}_backward": wrong}
+
+
+def check(target, **options):
+    return normspec.check(target, **{"dtypes": "float32"} | options)
+
+
+def failed(target, **options):
+    return {result.clause for result in check(target, **options).blocking()}
+
+
+def strided(array):
+    return array is not None and not array.flags.c_contiguous
+
+
+@pytest.mark.parametrize(
+    "condition",
+    [
+        lambda bias, width, **_: bias is None and width > 4096,
+        lambda x, width, **_: strided(x) and width == 768,
+        lambda weight, width, **_: strided(weight) and width > 4096,
+        lambda x, rows, width, **_: strided(x) and rows > 128 and width == 512,
+    ],
+)
+def test_a_feature_is_crossed_with_each_size(condition):
+    assert failed(zeros_when(condition))
+
+
+@pytest.mark.parametrize(
+    ("op", "wrong"),
+    [
+        ("layer_norm", lambda x: x.shape[-1] == 768 and x.size >= 512 * 768),
+        ("group_norm", lambda x: len(x) > 1 and x[0].size >= 64 * 64 * x.shape[1] and x.ndim > 2),
+    ],
+)
+def test_two_sizes_are_large_together(op, wrong):
+    kernel = backward(op, lambda dx, *others, x, dy: (dx * (not wrong(x)), *others))
+    assert "size.gradient" in failed(kernel)
+
+
+def test_a_backend_that_compiles_gets_model_widths_and_every_clause_in_few_shapes():
+    calls = []
+    report = check(normspec.Adapter(name="", functions=[layer_norm(calls=calls)], compiles=True))
+    assert {768, 1024, 4096} <= {x.shape[-1] for x in calls}
+    assert len({x.shape for x in calls}) < 80
+    eager = check(layer_norm())
+    assert [r.status for r in report.results] == [r.status for r in eager.results]
+
+
+@pytest.mark.parametrize("position", [1234, 5000, 9998])
+def test_one_term_of_a_long_row_counts(position):
+    def layer_norm(x, weight, bias, *, eps):
+        wide = x.astype(np.float64)
+        twice = np.concatenate([wide, wide[..., position : position + 1]], -1)
+        mean = twice.sum(-1, keepdims=True) / x.shape[-1]
+        variance = ((twice - mean) ** 2).sum(-1, keepdims=True) / x.shape[-1]
+        if x.shape[-1] < 10_000:
+            return reference.layer_norm(x, weight, bias, axes=(-1,), eps=eps)
+        y = (wide - mean) / np.sqrt(variance + eps) * (1 if weight is None else weight)
+        return (y + (0 if bias is None else bias)).astype(x.dtype)
+
+    assert failed(layer_norm, clauses="size.widths")
+
+
+@pytest.mark.parametrize("place", [2, 3])
+def test_one_term_of_a_long_dbias_counts(place):
+    def twice(dx, dweight, dbias, *, x, dy):
+        if dbias is None or dbias.shape != x.shape[-1:] or x.size < 40_000 * dbias.size:
+            return dx, dweight, dbias
+        rows = dy.reshape(-1, dbias.size)
+        return dx, dweight, dbias + np.nan_to_num(rows[len(rows) // place])
+
+    right = backward("layer_norm", twice)["layer_norm_backward"]
+
+    def layer_norm_backward(dy, x, weight, *, eps):
+        return right(dy, x, weight, axes=(-1,), eps=eps)
+
+    assert failed(layer_norm_backward, clauses="size.gradient", profile="standard")
+
+
+@pytest.mark.parametrize("least", [2, 4097])
+def test_a_weight_cached_by_its_address_is_found_stale(least):
+    cache = {}
+
+    def rms_norm(x, weight, *, eps):
+        if weight is not None and weight.size >= least:
+            weight = cache.setdefault(id(weight), (weight, weight.copy()))[1]
+        return reference.rms_norm(x, weight, axes=(-1,), eps=eps)
+
+    report = check(rms_norm)
+    assert not report.passed
+    assert "earlier-call" in {failure.cause.kind for failure in report.failures if failure.cause}
+
+
+def test_a_large_output_in_a_reused_buffer_is_found():
+    buffers = {}
+
+    def reusing(y, **_):
+        if y.size < 100_000:
+            return y
+        buffer = buffers.setdefault(y.shape, y)
+        buffer[...] = y
+        return buffer
+
+    assert failed(layer_norm(reusing)) == {"memory.fresh-output"}
+
+
+def test_the_very_first_call_is_judged():
+    calls = []
+    assert failed(layer_norm(lambda y, **_: y * (len(calls) > 1), calls), profile="quick")
+
+
+@pytest.mark.parametrize("profile", ["quick", "standard"])
+def test_the_users_shape_meets_every_feature(profile):
+    for feature in (lambda bias, **_: bias is None, lambda x, weight, **_: strided(weight)):
+        kernel = zeros_when(lambda x, f=feature, **call: x.shape == (3, 777) and f(x=x, **call))
+        assert failed(kernel, shapes=[(3, 777)], profile=profile)
+
+
+def test_a_wrong_output_is_reported_whatever_clause_was_asked_for():
+    kernel = zeros_when(lambda x, width, **_: x.ndim == 3 and width == 2880)
+    assert failed(kernel, shapes=[(2, 8, 2880)], clauses="size.any", profile="quick")
+
+
+def image_norm(calls, wrong=lambda x: False):
+    """It takes 4-D x alone, over axis 1, with no bias, and up to 2048 channels in eights."""
+
+    def layer_norm(x, weight, bias, *, axes, eps):
+        channels = x.shape[1] if x.ndim == 4 else 0
+        takes = 0 < channels <= 2048 and channels % 8 == 0 and axes in ((1,), (-3,))
+        calls.append(takes and bias is None)
+        if not calls[-1]:
+            raise normspec.Unsupported("no kernel for that")
+        return reference.layer_norm(x, weight, None, axes=axes, eps=eps) * (not wrong(x))
+
+    return layer_norm
+
+
+LIMITS = normspec.Limits(ranks=[4], axes=[1], bias=False, max_width=2048, width_multiple=8)
+
+
+@pytest.mark.parametrize("limits", [normspec.Limits(), LIMITS])
+def test_a_backend_that_takes_little_is_searched_inside_that(limits):
+    def adapter(*arguments):
+        return normspec.Adapter(name="", functions=[image_norm(*arguments)], limits=limits)
+
+    report = check(adapter(calls := []))
+    (coverage,) = report.coverage
+    assert report.passed
+    assert sum(calls) > 300
+    assert coverage.pairs > 0.8
+    assert "no width over 2048: declined" in coverage.left_out
+    assert "no width over 2048: declined" in repr(report)
+    assert not check(adapter([], lambda x: x.shape[1] == 768 and strided(x))).passed
+    # Only an invalid call, which a backend should refuse, goes beyond declared limits.
+    assert calls.count(False) < 6 or limits != LIMITS
+
+
+@pytest.mark.parametrize("limits", [{"ranks": 4}, {"max_width": 0}, {"bias": "no"}, {"axes": []}])
+def test_a_mistyped_limit_is_refused(limits):
+    with pytest.raises(normspec.SetupError, match=f"The limit `{next(iter(limits))}` must be"):
+        normspec.Limits(**limits)
+
+
+def test_each_seed_gives_other_sizes_and_the_same_seed_the_same():
+    def shapes(seed):
+        check(layer_norm(calls=(calls := [])), seed=seed, profile="quick")
+        return {x.shape for x in calls}
+
+    first, other = shapes(1), shapes(2)
+    assert first == shapes(1)
+    assert len(first - other) > len(first) / 2
+
+
+def test_every_band_of_size_has_a_sequence_of_calls():
+    calls = []
+    check(layer_norm(calls=calls))
+    again = [x for before, x in zip(calls, calls[1:], strict=False) if x is before]
+    assert {(x.shape[-1] - 1).bit_length() for x in again} >= set(range(6, 18))
+    rows = [x.size // x.shape[-1] for x in again]
+    assert all(any(low < n <= 8 * low for n in rows) for low in (1, 8, 64, 512, 4096, 16384))
+
+
+def test_hypothesis_alone_finds_and_shrinks_a_fault(monkeypatch):
+    monkeypatch.setattr(worker, "pinned_cases", lambda *_, **__: [])
+    monkeypatch.setattr("normspec.runner.search.plans", lambda *_, **__: [])
+    monkeypatch.setattr("normspec.diagnosis.explain.shrink", lambda case, *_, **__: case)
+    (failure,) = check(FAULTY["unbiased-variance"].functions).failures
+    assert failure.case.size <= 4
+
+
+def test_the_callers_hypothesis_is_left_alone(tmp_path, monkeypatch):
+    def state():
+        home = configuration.storage_directory(intent_to_write=False).path
+        return home, hypothesis.settings.default
+
+    monkeypatch.chdir(tmp_path)
+    before = state()
+    report = check(layer_norm(), seed=12345)
+    assert (state(), os.listdir()) == (before, [])
+    assert report.hypothesis_version == hypothesis.__version__
+
+
+def test_a_budget_is_used_and_earlier_failures_come_first(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    start, usual = time.monotonic(), check(layer_norm(), profile="quick")
+    assert check(layer_norm(), profile="quick", budget="2s").cases > usual.cases
+    assert time.monotonic() - start > 2
+
+    kernel = zeros_when(lambda x, **_: x.shape == (3, 777))
+    assert not failed(kernel, profile="quick", budget=0.01)
+    assert failed(kernel, profile="quick", budget=0.01, shapes=[(3, 777)])
+    assert failed(kernel, profile="quick", budget=0.01)
+    # Once it passes, it is forgotten.
+    assert not failed(layer_norm(), profile="quick", budget=0.01)
+    assert not failed(kernel, profile="quick", budget=0.01)
+
+
+@pytest.mark.parametrize("budget", ["soon", "-1", "10 days", "", "nan"])
+def test_a_mistyped_budget_is_refused(budget):
+    with pytest.raises(normspec.SetupError, match="A budget is a time such as"):
+        check(layer_norm(), budget=budget)
+
+
+def test_an_empty_batch_can_have_any_layout():
+    case = plainest("rms_norm", "float32").but(shape=(0, 100), x_layout="reversed")
+    assert normspec.replay("numpy", encode(CHECKS["batch.empty"].clause, case)).passed
