@@ -21,7 +21,10 @@ import normspec_reference
 from normspec.backend.session import Session
 from normspec.cases.case import Case
 from normspec.cases.fill import fill
+from normspec.cases.geometry import plainest
+from normspec.cases.plan import EFFORTS, endless, plans
 from normspec.checks.procedures import values
+from normspec.runner.drawing import draw_choices
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]

@@ -64,7 +64,7 @@ def test_every_level_can_be_had_and_names_a_real_clause(function):
             made = [space.case(row, [c] * MOST_FACTORS) for row in rows for c in (0, 30)]
             # Only LayerNorm and RMSNorm have parameters of several axes.
             vector = "transposed" in factor.levels[at].values and not space.plain.over_axes
-            assert vector or at in map(factor.index, made), (factor.name, at)
+            assert vector or at in (space.row(case)[factor] for case in made), (factor.name, at)
             assert {factor.charge(made[0], each) for each in ("y", "dx")} <= {"", *CHECKS}
 
 

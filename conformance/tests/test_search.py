@@ -2,6 +2,7 @@
 
 import os
 import time
+from itertools import pairwise
 
 import hypothesis
 import numpy as np
@@ -219,7 +220,7 @@ def test_each_seed_gives_other_sizes_and_the_same_seed_the_same():
 def test_every_band_of_size_has_a_sequence_of_calls():
     calls = []
     check(layer_norm(calls=calls))
-    again = [x for before, x in zip(calls, calls[1:], strict=False) if x is before]
+    again = [x for before, x in pairwise(calls) if x is before]
     assert {(x.shape[-1] - 1).bit_length() for x in again} >= set(range(6, 18))
     rows = [x.size // x.shape[-1] for x in again]
     assert all(any(low < n <= 8 * low for n in rows) for low in (1, 8, 64, 512, 4096, 16384))

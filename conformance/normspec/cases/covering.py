@@ -40,7 +40,7 @@ class Covering:
         self._apart = np.array([level.apart for level in levels])
         self._surcharges = np.array([level.cost for level in levels], np.float32)
         owners = np.array([-1, *(space.factors.index(factor) for factor, _ in self._picks[1:])])
-        self._is_feature = owners >= len(space.sizes)
+        self._owners, self._is_feature = owners, owners >= len(space.sizes)
         self._sizes = int((~self._is_feature).sum())
         # A row takes one level of each feature, and so about this share of what one can gain.
         share = self._is_feature * np.minimum(1.5 / np.bincount(owners + 1)[owners + 1], 1)
@@ -123,9 +123,15 @@ class Covering:
             self._bar(*numbers)
         else:
             return
-        self._estimates[np.isin(self._shapes, numbers).sum(1) == len(numbers)] = -np.inf
-        for left, wanted in zip((self._pairs, self._triples), self._wanted(), strict=True):
-            left *= wanted > 0
+        # A level goes too if all that is left of some other factor conflicts with it.
+        for owner in set(self._owners[self._is_feature]):
+            own = self._owners == owner
+            if (left := own & (self._weights > 0)).any():
+                self._weights *= own | self._allowed[:, left].any(1)
+        gone = np.isin(self._shapes, numbers).sum(1) == len(numbers)
+        self._estimates[gone], self._shape_pairs[gone], self._shape_triples[gone] = -np.inf, 0, 0
+        for weights, wanted in zip((self._pairs, self._triples), self._wanted(), strict=True):
+            weights *= wanted > 0
         self._refresh(np.arange(self._sizes))
 
     def shares(self) -> list[float]:

@@ -13,13 +13,13 @@ from normspec.cases.formats import format_of
 from normspec.cases.matrix import Array
 
 
-def visible_terms(dtype: str, length: int, roundings: int = 3) -> int:
+def visible_terms(dtype: str, length: int, roundings: int) -> int:
     """How many equal terms a sum of `length` can have, for each to be twice the bound.
 
-    The bound is taken to be `roundings` times that of the sum itself and of rounding it.
+    The bound is taken as `roundings` times that of the sum itself, and of 16-bit rounding.
     """
     of = format_of(dtype)
-    return max(1, int(0.5 / (roundings * ((length + 8) * of.u + of.v))))
+    return max(1, int(0.5 / (roundings * ((length + 8) * of.u + 2 * of.v))))
 
 
 @lru_cache(maxsize=256)

@@ -9,6 +9,7 @@ import numpy as np
 from normspec.cases.case import Case
 from normspec.cases.factor import CHOICES, Factor, Level
 from normspec.cases.factors import FACTORS, data, sizes, structure
+from normspec.cases.factors.arguments import CALL
 from normspec.cases.matrix import Array
 
 Row = dict[Factor, int]
@@ -61,7 +62,7 @@ class Space:
             only = Level([shape], f"x has shape {shape}", 1)
             self.sizes = [Factor("shape", [only], read=lambda _: None)]
         self.factors = self.sizes + self.features
-        self.base = self.row(plain)
+        self.base = {factor: factor.index(plain) for factor in self.factors}
         """The levels of a case that the backend takes. They stand in for those left open."""
 
     def levels(self, factor: Factor) -> list[int]:
@@ -97,7 +98,10 @@ class Space:
 
     def row(self, case: Case) -> Row:
         """The levels that a case is at."""
-        return {factor: factor.index(case) for factor in self.factors}
+        row = {factor: factor.index(case) for factor in self.factors}
+        # What a backend insists on, such as no bias, is part of its plain call.
+        row[CALL] = int(all(at in (0, self.base[f]) for f, at in row.items() if "call" in f.unless))
+        return row
 
     def shapes(self) -> tuple[Array, Array]:
         """Each combination of the size factors' levels, and the least shape that it has."""
@@ -116,7 +120,7 @@ class Space:
             for own, level in enumerate(factor.levels)
             for name, value in {**(factor.unless if own else {}), **level.unless}.items()
             for at, other in enumerate(named[name].levels if name in named else ())
-            if value in other.values
+            if value in other.values and (own != self.base[factor] or name != CALL.name)
         ]
 
     def _shape(self, row: Row, fractions: dict[Factor, float], largest: int) -> tuple[int, ...]:

@@ -32,7 +32,7 @@ def noise(rng: Rng, shape: tuple[int, ...], dtype: str) -> Array:
 def members(case: Case) -> list[Case]:
     """The distributions that the case's groups take in turn, those that show most first."""
     if case.data == "uneven":
-        return [case.but(data="peaks"), case.but(data="ramp")]
+        return [case.but(data="peaks"), case.but(data="ramp")][:: (-1) ** int(case.offset % 2)]
     if case.data != "assorted":
         return [case]
     width, u = max(extent(case)[1], 1), format_of(case.dtype).u
@@ -95,7 +95,7 @@ def _distribution(
             z = _spread_out(z, real) + lean
         case "sparse":
             # The root halves a term's share of the variance.
-            terms = min(visible_terms(case.dtype, width, 4), width // 2)
+            terms = min(visible_terms(case.dtype, width, 2), width // 2)
             large = shared_out(rng, count, width, terms)
             z = _emphasised(z, large, 1 / width)
         case "peaks":

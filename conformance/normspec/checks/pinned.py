@@ -41,7 +41,7 @@ def hardest(case: Case) -> list[Case]:
 
 
 def tight_pairs(case: Case) -> Iterator[Case]:
-    yield pairs(case).but(**NEUTRAL)
+    yield from (each.but(**NEUTRAL) for each in (pairs(case), case))
     yield from (case.but(data=data) for data in ("normal", "spiky", "mixed"))
 
 
@@ -186,7 +186,7 @@ def surrounded(case: Case) -> Iterator[Case]:
 
 def every_position(case: Case, width: int, elements: int) -> Case:
     """Groups enough, within `elements`, for each position in one to count in another."""
-    needed = -(-width // visible_terms(case.dtype, width, 4))
+    needed = -(-width // visible_terms(case.dtype, width, 2))
     return lined(case, max(2, min(needed, elements // width)), width).but(data="sparse", **NEUTRAL)
 
 

@@ -32,10 +32,10 @@ def identify(
 
     Exit status: 0 if an operator fits, 1 if nothing does, 2 if the layer could not be called.
     """
-    from normspec import identification
+    from normspec import layers
 
     sizes = None if shape is None else parse_shape(shape)
-    identity = identification.identify(_load(target), shape=sizes, arrays=arrays, dtype=dtype)
+    identity = layers.identify(_load(target), shape=sizes, arrays=arrays, dtype=dtype)
     echo(str(identity))
     raise Exit(0 if identity else 1)
 

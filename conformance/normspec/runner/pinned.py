@@ -10,11 +10,6 @@ from normspec.checks.catalogue import CHECKS
 from normspec.results.records import Cell, Settings
 
 _QUICK_CASES, _QUICK_ELEMENTS = 4, 2**14
-_ON_EVERY_PATH = (
-    "affine.optional", "affine.mixed-dtype", "axes.rank", "axes.trailing", "axes.channel",
-    "batch.size-one", "size.widths", "size.gradient",
-)  # fmt: skip
-"""Clauses that the first covering array is sure to meet."""
 
 
 def pinned_cases(cell: Cell, settings: Settings, *, compiles: bool) -> list[Case]:
@@ -34,5 +29,5 @@ def pinned_cases(cell: Cell, settings: Settings, *, compiles: bool) -> list[Case
 @lru_cache(maxsize=4)
 def _compiled(plain: Case) -> set[object]:
     """A backend that compiles gets the first case of each check, and any others that share one."""
-    checks = (c for c in CHECKS.values() if c.applies(plain) and c.clause not in _ON_EVERY_PATH)
+    checks = (c for c in CHECKS.values() if c.applies(plain))
     return {specialisation(case) for check in checks for case in [*check.pinned(plain)][:1]}

@@ -2,7 +2,6 @@
 
 from normspec.cases.case import Case
 from normspec.cases.factor import SAME, Factor, Level, taking
-from normspec.cases.factors import layouts
 from normspec.cases.geometry import plain
 from normspec_adapters.operators import SLOTS
 
@@ -32,11 +31,6 @@ def _with_values(case: Case, kind: str, _: float) -> Case:
 
 def _more_real_values(case: Case) -> Case:
     return plain(case).but(mask="lengths")
-
-
-def _is_plain(case: Case) -> str:
-    unusual = any(each.index(case) for each in (*layouts.FACTORS, MASK, WEIGHT, BIAS))
-    return "varied" if unusual else "plain"
 
 
 STEPS = Factor(
@@ -152,7 +146,7 @@ CALL = Factor(
     "call",
     (Level(["varied"], weight=0.1), Level(["plain"], "the call is plain", weight=2, cost=0.5)),
     free=True,
-    read=_is_plain,
+    read=lambda _: None,  # It follows from the others, and from what the backend takes.
     put=lambda case, *_: case,
 )
 FACTORS = (PADDING, MASK, WIDE_PARAMETERS, WEIGHT, BIAS, RUNNING, MOMENTUM, CALL)

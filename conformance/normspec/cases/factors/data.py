@@ -5,6 +5,7 @@ from normspec.cases.factor import Factor, Level, setting
 from normspec.cases.values import ESSENTIAL
 
 _ORDINARY = ("normal", "uneven", "sparse", "peaks", "ramp", "zeros")
+_IN_TURN = ("assorted", "uneven")
 _LEANING = ("offset", "constant", "almost-constant")
 
 # From mild to the hardest that the bound's domain admits: for float16, bfloat16, float32, float64.
@@ -110,8 +111,8 @@ FIRST = Factor(
     "first_distribution",
     [Level([first], weight=0.3) for first in range(ESSENTIAL)],
     free=True,
-    read=lambda case: int(case.offset) if case.data == "assorted" else 0,
-    put=lambda case, first, _: case.but(offset=float(first)) if case.data == "assorted" else case,
+    read=lambda case: int(case.offset) if case.data in _IN_TURN else 0,
+    put=lambda case, first, _: case.but(offset=float(first)) if case.data in _IN_TURN else case,
     remove=lambda case: case,
     shrinks=False,
 )
