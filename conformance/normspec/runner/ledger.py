@@ -7,6 +7,7 @@ from normspec.backend.session import Session
 from normspec.cases.case import Case
 from normspec.cases.factors import FACTORS, sizes
 from normspec.cases.factors.data import ACCURACY_CLAUSES, DATA
+from normspec.cases.factors.structure import DEGENERACY
 from normspec.cases.space import Row
 from normspec.checks.catalogue import CHECKS
 from normspec.checks.check import Check
@@ -82,8 +83,10 @@ class Ledger:
         found = []
         for subject in dict.fromkeys(problem.subject for problem in outcome.problems):
             problem = outcome.problem(subject)
-            if problem and not self._is_known(problem):
-                suspects = {finding.factor for finding in self.findings if not finding.problem.weak}
+            if problem and not self._is_known(case, problem):
+                alike = (f for f in self.findings if f.problem.raised == problem.raised)
+                # Taking away axes of size 1 changes too much to be tried out of turn.
+                suspects = {f.factor for f in alike if not f.problem.weak} - {DEGENERACY.name}
                 found.append(finding := blame(self._session, _SEARCH, case, problem, suspects))
                 if all(earlier.clause != finding.clause for earlier in self.findings):
                     self.tallies[finding.clause].findings.append(finding)
@@ -97,9 +100,9 @@ class Ledger:
     def fails_everywhere(self, subject: str) -> bool:
         return any(f.factor == "" and f.problem.subject == subject for f in self.findings)
 
-    def _is_known(self, problem: Problem) -> bool:
+    def _is_known(self, case: Case, problem: Problem) -> bool:
         if problem.subject not in SUBJECTS.values():
             return not self.is_first(problem)
-        alike = (f for f in self.findings if f.problem.subject == problem.subject)
-        weak_too = problem.weak and any(f.problem.weak or f.factor == DATA.name for f in alike)
+        clause = DATA.charge(case, problem.subject)
+        weak_too = problem.weak and any(finding.clause == clause for finding in self.findings)
         return weak_too or self.fails_everywhere(problem.subject)

@@ -54,6 +54,8 @@ def _accuracy_clause(case: Case) -> str:
 
 
 def _ordinary_data(case: Case) -> Case:
+    if _kind(case) == "tiny":
+        return _ordinary_eps(case)
     if case.data in _ORDINARY and case.scale <= USUAL.scale:
         return case
     return case.but(data="uneven", scale=USUAL.scale, offset=0.0)
