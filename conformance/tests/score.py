@@ -6,8 +6,10 @@ python conformance/tests/score.py [--profile NAME] [--seed N ...] [--matrix] [NA
 import argparse
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import product
+from unittest.mock import patch
 
 import normspec
 from normspec.spec import clauses
@@ -35,15 +37,16 @@ class Score:
 
 def one_dtype(kernel):
     """A dtype in which the kernel's fault exists."""
-    return "float32" if "float32" in kernel.dtypes else kernel.dtypes[0]
+    return min(kernel.dtypes, key=["float32", "bfloat16", "float16", "float64"].index)
 
 
 def run(kernel, **options):
     return normspec.check(kernel.functions, conventions=kernel.conventions, **options)
 
 
-def score(name, seed=0, **options):
-    report = run((FAULTY | HONEST)[name], seed=seed, **options)
+def score(name, seed=0, *, pinned=True, **options):
+    with nullcontext() if pinned else patch("normspec.runner.worker.pinned_cases", return_value=[]):
+        report = run((FAULTY | HONEST)[name], seed=seed, **options)
     cells = {result.cell for result in report.blocking()}
     causes = {f.cause.kind for f in report.failures if f.cause and cells.intersection(f.cells)}
     return Score(name, seed, {cell.clause for cell in cells}, causes)
@@ -82,7 +85,8 @@ def print_totals(faulty, honest):
 def options(name, arguments):
     # Dtypes run independently, so a fault that one of them catches is caught by a whole run too.
     narrowed = arguments.one_dtype and name in FAULTY
-    return {"profile": arguments.profile, "dtypes": [one_dtype(FAULTY[name])] if narrowed else []}
+    dtypes = [one_dtype(FAULTY[name])] if narrowed else []
+    return {"profile": arguments.profile, "dtypes": dtypes, "pinned": not arguments.search_only}
 
 
 def main():
@@ -93,10 +97,12 @@ def main():
     parser.add_argument("--matrix", action="store_true", help="print fault by clause")
     parser.add_argument("--list", action="store_true", help="print clauses and causes by kernel")
     parser.add_argument("--one-dtype", action="store_true", help="run faulty kernels in one dtype")
+    parser.add_argument("--search-only", action="store_true", help="leave out the pinned cases")
+    parser.add_argument("--jobs", type=int, help="worker processes; default one a core")
     arguments = parser.parse_args()
     groups = {"faulty": FAULTY, "honest": HONEST}
     names = [n for each in arguments.names or groups for n in groups.get(each, [each])]
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(arguments.jobs) as pool:
         jobs = product(arguments.seed or [0], names)
         pending = [pool.submit(score, n, seed, **options(n, arguments)) for seed, n in jobs]
         scores = []

@@ -11,10 +11,14 @@ from hypothesis import configuration
 
 import normspec
 import normspec_reference as reference
+from normspec.cases.cost import Meter
 from normspec.cases.geometry import plainest
+from normspec.cases.plan import EFFORTS, endless, plans
+from normspec.cases.space import EVERYTHING
 from normspec.checks.catalogue import CHECKS
 from normspec.results.replay import encode
 from normspec.runner import worker
+from normspec_adapters.operators import SIGNATURES
 from zoo import FAULTY
 
 
@@ -160,6 +164,19 @@ def test_the_users_shape_meets_every_feature(profile):
     for feature in (lambda bias, **_: bias is None, lambda x, weight, **_: strided(weight)):
         kernel = zeros_when(lambda x, f=feature, **call: x.shape == (3, 777) and f(x=x, **call))
         assert failed(kernel, shapes=[(3, 777)], profile=profile)
+
+
+@pytest.mark.parametrize("function", SIGNATURES)
+def test_a_large_shape_meets_every_level(function):
+    plain = plainest(function.removesuffix("_backward"), "bfloat16")
+    plain = plain.but(dy="random" if function.endswith("backward") else "none")
+    *_, plan = plans(plain, EVERYTHING, EFFORTS["quick"], [(64, 96, 40, 512)], seed=0)
+    met = set()
+    for row, _ in plan.rows(Meter(compiles=False), endless([[0]], 0)):
+        met |= row.items()
+        plan.cover(row, row)
+    features = (factor for factor in plan.space.features if factor.name != "first_distribution")
+    assert met >= {(factor, at) for factor in features for at in range(len(factor.levels))}
 
 
 def test_a_wrong_output_is_reported_whatever_clause_was_asked_for():

@@ -18,7 +18,7 @@ _SIZES = 3.0
 """What a pair of sizes is worth, beside any other pair or triple."""
 _PRICE = 0.25
 """The share of a row's gain that a level must bring, to be worth doubling the row's cost."""
-_CANDIDATES = 64
+_CANDIDATES, _TRIES = 64, 30
 
 
 class Covering:
@@ -66,16 +66,27 @@ class Covering:
         self._refresh(np.arange(self._sizes))
         self._estimates = self._gains(slice(None)) / self._costs
         self.finished = False
-        """Whether the last row that was asked for would have covered nothing."""
+        """Whether nothing is left that a row could cover."""
 
     def next_row(self, affordable: float, keep: Row | None = None) -> Row:
         """Levels that cover much for their cost, or none if nothing affordable is left to cover.
 
         With `keep`, the row has those levels. A factor is left out if none of its levels counts.
         """
-        row, self.finished = dict(keep or self._next_shape(affordable)), False
-        if not row:
-            return row
+        if keep:
+            return self._completed(keep)
+        # What a shape promises may be out of its reach, and another's not.
+        for _ in range(_TRIES):
+            self.finished, (number, shape) = False, self._next_shape(affordable)
+            if not shape or (shape := self._completed(shape)):
+                return shape
+            self._wear[number] *= 1000
+            self._estimates[number] /= 1000
+        self.finished = True
+        return {}
+
+    def _completed(self, row: Row) -> Row:
+        """The row with a level of each feature, or none if that would cover nothing."""
         chosen = self._numbered(row)
         apart = [number for number in chosen if self._apart[number]]
         sizes = [number for number in apart or chosen if number < self._sizes]
@@ -94,10 +105,8 @@ class Covering:
             chosen.append(number)
         at = np.array(chosen)
         self._last_gain = (self._last_gain + total) / 2
-        self.finished = (
-            not gains[at[:, None], at].max() > 0 and not self._pairs[at[:, None], at].any()
-        )
-        return {} if self.finished else row | dict(self._picks[number] for number in chosen)
+        is_new = gains[at[:, None], at].max() > 0 or self._pairs[at[:, None], at].any()
+        return row | dict(self._picks[number] for number in chosen) if is_new else {}
 
     def cover(self, row: Row, only: Collection[Factor] = (), left: float = 0.0) -> None:
         """Leave this share of the weight of the row's combinations, or of those with `only`."""
@@ -164,19 +173,19 @@ class Covering:
         pairs *= np.where(both, np.float32(_SIZES), np.float32(1))
         return pairs + np.diag(_SIZES * weights), triples
 
-    def _next_shape(self, affordable: float) -> Row:
+    def _next_shape(self, affordable: float) -> tuple[int, Row]:
         # Gains only fall, so old estimates are upper bounds, and only the best need working out.
         within = np.where(self._costs <= affordable, self._estimates, -np.inf)
         best = np.argpartition(within, -min(_CANDIDATES, len(within)))[-_CANDIDATES:]
         best = best[within[best] > -np.inf]
         if not best.size:
-            return {}
+            return 0, {}
         self._estimates[best] = fresh = self._gains(best) / self._wear[best]
         shape = best[fresh.argmax()]
-        # What a shape promises may be out of reach, and must not hold up the others.
+        # Each use counts against a shape, lest one that falls short hold up the others.
         self._wear[shape] *= 1.1
         levels = self._shape_levels[shape].tolist()
-        return dict(zip(self._size_factors, levels, strict=True))
+        return shape, dict(zip(self._size_factors, levels, strict=True))
 
     def _gains(self, shapes: Array | slice) -> Array:
         # Never 0, so that combinations of features alone get the cheapest shape.

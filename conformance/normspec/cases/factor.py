@@ -35,8 +35,6 @@ class Level(NamedTuple):
     """What it adds to the cost of a case, as a fraction."""
     needs: str = ""
     """What a backend must have, beyond what the factor needs."""
-    unless: Mapping[str, Any] = {}
-    """Values of other factors beside which it cannot be had."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import count
+from math import prod
 from typing import NamedTuple
 from zlib import crc32
 
@@ -37,8 +38,8 @@ class Effort(NamedTuple):
 
 EFFORTS = {
     "quick": Effort(125, 8, 2, 2**21),
-    "standard": Effort(1500, 50, 3, 5 * 2**20, 20, 3),
-    "thorough": Effort(12_000, 600, 3, 2**24, 500, 60),
+    "standard": Effort(1550, 50, 3, 5 * 2**20, 20, 3),
+    "thorough": Effort(22_000, 600, 3, 2**24, 500, 60),
 }
 COMPILATIONS = {"quick": (8, 6), "standard": (52, 34), "thorough": (160, 120)}
 """For a backend that compiles, how many shapes the first array has: over axes, and by channel."""
@@ -50,6 +51,8 @@ _FEATURE = {2: 0.15, 3: 0.07}
 """By strength, the weight of a feature beside a size, whose many levels are the harder to cross."""
 _NOISE = 0.2
 _SMALL = 2**15
+_EVERY_LEVEL = 20
+"""Rows enough for that, since a row has a level of every factor."""
 _VARIATIONS = 4
 """How many cases share one compilation."""
 
@@ -75,8 +78,9 @@ class Plan:
         largest: float = np.inf,
         *,
         compiles: bool = False,
+        most_rows: float = np.inf,
     ) -> None:
-        self.space = space
+        self.space, self._most_rows = space, most_rows
         self._budget, self._compiles = budget * CALL, compiles
         least = space.shapes()[1]
         elements = least.prod(1)
@@ -89,9 +93,9 @@ class Plan:
 
     def rows(self, meter: Meter, draws: Iterator[Choices]) -> Iterator[tuple[Row, Choices]]:
         """Rows, until the meter shows that the budget is spent. The caller covers each."""
-        end = meter.spent + self._budget
-        while row := self.covering.next_row(end - meter.spent):
-            choices = next(draws)
+        end, made = meter.spent + self._budget, 0
+        while made < self._most_rows and (row := self.covering.next_row(end - meter.spent)):
+            choices, made = next(draws), made + 1
             yield self.space.base | row, choices
             compiled = {factor: at for factor, at in row.items() if not factor.free}
             for _ in range(_VARIATIONS - 1 if self._compiles else 0):
@@ -134,6 +138,9 @@ def plans(
             return factor is not FIRST and (factor.free or factor is MASK or not compiles)
         return factor.name.endswith(("band", "shape")) * 0.3
 
+    def with_shape(factor: Factor, level: Level) -> float:
+        return (10 if "plain" in level.values else 1) if factor in space.features else 100
+
     small = Space(base, has, with_default_axes(base).shape) if compiles else space
     made = [
         Plan(
@@ -142,10 +149,10 @@ def plans(
         Plan(small, base, in_pairs, effort.pairs + compiles * 2 * COMPILATION / CALL, 2, _SMALL),
     ]
     for shape in _readings(base, has, shapes):
-        # Enough for every level to meet the shape, however large that is.
-        each = cost(np.prod(shape), np.prod(shape) / 4, 0) + compiles * COMPILATION
         own = Space(base, has, shape)
-        made.append(Plan(own, base, lambda *_: 1, 12 * each / CALL + effort.pairs))
+        # Every level meets the shape, whatever that costs. Pairs of them do if it is cheap.
+        rows = _EVERY_LEVEL + (not compiles and prod(shape) <= _SMALL) * int(effort.pairs)
+        made.append(Plan(own, base, with_shape, np.inf, most_rows=rows))
     return made
 
 

@@ -10,6 +10,7 @@ from normspec.cases.case import Case
 from normspec.cases.factor import CHOICES, Factor, Level
 from normspec.cases.factors import FACTORS, data, sizes, structure
 from normspec.cases.factors.arguments import CALL
+from normspec.cases.geometry import is_valid
 from normspec.cases.matrix import Array
 
 Row = dict[Factor, int]
@@ -49,6 +50,8 @@ class Space:
     ) -> None:
         """`has` is what the backend has of `EVERYTHING`. With `shape`, x has no other."""
         self.plain = plain.but(axes=(-1,), channel_axis=1, num_groups=1, repeats=True)
+        if shape and is_valid(self.plain.but(shape=shape, axes=plain.axes)):
+            self.plain = self.plain.but(axes=plain.axes)  # The backend may take no others.
         self._has = has
         self.dimensions = () if shape else sizes.dimensions(plain)
         self.sizes = [factor for each in self.dimensions for factor in each.factors]
@@ -117,8 +120,8 @@ class Space:
         return [
             ((factor, own), (named[name], at))
             for factor in self.factors
-            for own, level in enumerate(factor.levels)
-            for name, value in {**(factor.unless if own else {}), **level.unless}.items()
+            for own in range(1, len(factor.levels))
+            for name, value in factor.unless.items()
             for at, other in enumerate(named[name].levels if name in named else ())
             if value in other.values and (own != self.base[factor] or name != CALL.name)
         ]

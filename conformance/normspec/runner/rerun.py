@@ -90,6 +90,9 @@ def rerun(session: Session, check: Check, case: Case) -> tuple[Outcome, Replay]:
         outcome = check.procedure(session, case)
     except (Unsupported, NotApplicable) as reason:
         raise SetupError(f"The backend cannot take this case: {reason}.") from None
+    # The call that learnt what the backend takes was its first, and may have been this very case.
+    firsts = (first for first in session.first_failures if first.call.case == case)
+    outcome = outcome if outcome.problems else next(firsts, outcome)
     optional = clauses()[check.clause].level == "SHOULD"
     problems: list[Problem] = [
         p for p in outcome.problems if not optional or p.subject in check.about

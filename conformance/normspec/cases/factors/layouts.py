@@ -47,10 +47,8 @@ def _layout(
     def level(values: Sequence[Any], weight: float) -> Level:
         if "offset" in values:
             return Level(values, f"{noun} does not start its buffer", weight, cause=cause)
-        # One row has no gaps, unless it spans several axes.
-        unless = {"number of rows band": range(1, 2)} if values == _GAPS else {}
         needs = "negative strides" * ("reversed" in values)
-        return Level(values, f"{noun} is {' or '.join(values)}", weight, needs=needs, unless=unless)
+        return Level(values, f"{noun} is {' or '.join(values)}", weight, needs=needs)
 
     slot = SLOTS[array]
     cause = "parameter-layout" if slot.per == "parameter" else f"{array}-layout"
