@@ -83,6 +83,16 @@ def test_a_miss_that_weak_arithmetic_explains_is_told_from_a_wrong_formula():
     assert [p.weak for p in problems(row([1, 3]), [-0.707, 0.707])] == [False]
 
 
+def test_a_term_of_dweight_may_underflow_in_16_bits_beside_a_float32_weight():
+    case = Case("rms_norm", "float16", (1, 2), wide_parameters=True, dy="random", eps=0.0)
+    x, dy = np.float16([[3, 4]]), np.float16([[2**-23, 1]])
+    call = Call(case, {"x": x, "dy": dy, "weight": np.ones(2, "float32")})
+    h = (x / np.sqrt(12.5)).astype("float16")
+    for dweight, right in (((dy * h)[0], True), ([0, h[0, 1]], False)):
+        outcome = judge(Outcome(call, {"dweight": np.float32(dweight)}), Conventions())
+        assert (not outcome.problems) == right
+
+
 def structures(op):
     space = Space(plainest(op, "float32"), EVERYTHING)
     varied = ("rank", "axes", "channel_axis", "grouping", "sign", "training", "mask")

@@ -20,7 +20,7 @@ def out_of_range(experiment: Experiment, case: Case) -> Diagnosis | None:
 
     def passes_scaled(it: Experiment, case: Case, to: float) -> bool:
         factor = 2.0 ** round(log2(to / case.scale))
-        eps = max(case.eps * factor * factor, 1e-30)  # no less than float32 can hold
+        eps = case.eps and max(case.eps * factor * factor, 1e-30)  # what float32 can hold
         return it.all_pass([case.but(scale=case.scale * factor, eps=eps)])
 
     def overflows(it: Experiment, case: Case) -> bool:

@@ -19,7 +19,7 @@ from normspec.cases.values import members
 from normspec.checks.catalogue import CHECKS
 from normspec.checks.check import Check
 from normspec.checks.procedures import Procedure, values
-from normspec.oracle.outcome import Outcome, Problem, Subject
+from normspec.oracle.outcome import SUBJECTS, Outcome, Problem, Subject
 from normspec_adapters import NotApplicable, Unsupported
 
 DEFINITION = "formula.definition"
@@ -91,10 +91,14 @@ def blame(
         outcome = attempt(values, session, forward)
         if outcome and (wrong := outcome.problem("y")) and not wrong.weak:
             return blame(session, CHECKS[DEFINITION], forward, wrong, suspects)
-    clause, factor = _culprit(session, check.procedure, case, problem, suspects)
-    finding = Finding(clause, check.clause, case, problem, factor)
+    stripped = _culprit(session, check, case, problem, suspects)
     if subject not in check.about:
-        return finding
+        return stripped
+    clause, factor, finding = (
+        stripped.clause,
+        stripped.factor,
+        stripped._replace(case=case, problem=problem),
+    )
     if clause == DEFINITION and not factor and (check.procedure is not values or not session.live):
         finding = finding._replace(factor=None)
     # Within an area the check knows best, except where each clause has a factor to itself.
@@ -124,22 +128,24 @@ def _is_faint_but_ours(session: Session, check: Check, case: Case, subject: Subj
 
 
 def _culprit(
-    session: Session, how: Procedure, case: Case, problem: Problem, suspects: Collection[object]
-) -> tuple[str, str | None]:
-    """The clause to charge, and the name of the factor that it is charged for."""
-    subject = problem.subject
+    session: Session, check: Check, case: Case, problem: Problem, suspects: Collection[object]
+) -> Finding:
+    """Strip the case until it is cured. The finding has the last case that still failed."""
+    subject, shown = problem.subject, problem
 
-    def charged(factor: Factor) -> tuple[str, str]:
-        return factor.charge(case, subject) or HOME[subject], factor.name
+    def charged(factor: Factor) -> Finding:
+        clause = factor.charge(case, subject) or HOME[subject]
+        return Finding(clause, check.clause, case, shown, factor.name)
 
-    if subject in ("masked", "inputs", "surroundings", "earlier"):
-        return "gradient.mask" if subject == "masked" and case.backward else HOME[subject], None
+    if subject not in SUBJECTS.values() and subject != "dtype":
+        clause = "gradient.mask" if subject == "masked" and case.backward else HOME[subject]
+        return Finding(clause, check.clause, case, problem)
     if problem.weak:
         return charged(DATA)
     first = [replace(factor, aside=True) for factor in FACTORS if factor.name in suspects]
     for factor in (*first, *FACTORS):
         simpler = factor.removed(case)
-        outcome = attempt(how, session, simpler) if simpler != case else None
+        outcome = attempt(check.procedure, session, simpler) if simpler != case else None
         if outcome is None or not (outcome.problems or subject in outcome.ratios):
             continue
         left = outcome.problem(subject)
@@ -150,5 +156,6 @@ def _culprit(
             return charged(DATA)
         if subject in outcome.ratios and (left is None or (left.weak and not strict)):
             return charged(factor)
-        case = case if factor.aside else simpler
-    return HOME[subject], ""
+        if left and not factor.aside:
+            case, shown = simpler, left
+    return Finding(HOME[subject], check.clause, case, shown, "")

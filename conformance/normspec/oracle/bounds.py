@@ -136,8 +136,8 @@ def dbias_term_bound(of: Arithmetic, terms: Any, dy: Array) -> Array:
     return bound
 
 
-def sum_bound(stored: Format, terms: Any, term_bounds: Array, total: Array) -> Array:
-    """The bound on dweight or dbias, once the sum is rounded to its dtype."""
+def sum_bound(stored: Format, term: Format, terms: Any, term_bounds: Array, total: Array) -> Array:
+    """The bound on dweight or dbias, once the sum is rounded. A term can underflow in `term`."""
     bound: Array = (1 + stored.v) * term_bounds + stored.v * np.abs(total)
-    bound += (terms + 1) * stored.floor
+    bound += terms * term.floor + stored.floor
     return bound

@@ -130,7 +130,9 @@ def _blocks(
                 yield name, index, truth.expected(name)
     stored = format_of(case.parameter_dtype)
     for name, (want, term_bounds) in sums.items():
-        bound = np.maximum(sum_bound(stored, terms, term_bounds, want), EXACT)
+        # Spec 1.0 admits rounding the products dy · h, and its formula forgets their underflow.
+        term = arithmetic.x if name == "dweight" else stored
+        bound = np.maximum(sum_bound(stored, term, terms, term_bounds, want), EXACT)
         fits = np.abs(want) + np.where(np.isinf(bound), 0, bound) < stored.largest
         yield name, (), Expected(want, np.where(fits, bound, np.nan))
 

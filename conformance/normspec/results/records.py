@@ -36,7 +36,7 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True):
     note: str = ""
     """Why it is unsupported or not applicable."""
     hidden_by: str = ""
-    """The clause whose failure spoilt every case, and so made this one not applicable."""
+    """The clause whose failure showed in every case, and so made this one not applicable."""
     expected: str = ""
     """The reason that an expected-failures file gives for this failure."""
 

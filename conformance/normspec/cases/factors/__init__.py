@@ -6,6 +6,7 @@ FACTORS = (
     arguments.STEPS,
     *data.FACTORS,
     *layouts.FACTORS,
+    *data.OF_SCALE,
     *arguments.FACTORS,
     *structure.FACTORS,
     *sizes.SHRINKING,

@@ -146,14 +146,11 @@ DY = Factor(
     free=True,
     remove=lambda case: case,
 )
-FACTORS = (
-    NON_FINITE,
-    DATA,
-    FIRST,
+FACTORS = (NON_FINITE, DATA, FIRST, DY)
+OF_SCALE = (
     EPS,
     # Scaling x by a power of two changes nothing but the weight of ε.
     Factor("scale", clause="eps.value", remove=setting(scale=128.0), aside=True),
     # Even ordinary values overflow a long sum in float16.
     Factor("range", clause="accuracy.range", **_ACCURACY, remove=_scaled_down, aside=True),  # type: ignore[arg-type]
-    DY,
 )
