@@ -16,6 +16,8 @@ class Kernel(NamedTuple):
 
     function: Callable[..., Any]
     keywords: frozenset[str]
+    derived: bool = False
+    """Whether it is a backward by autodiff, which takes ``bias=None`` to do without one."""
 
 
 def read_kernel(name: str, function: Callable[..., Any]) -> Kernel:
@@ -43,15 +45,18 @@ def differentiate(op: str, forward: Kernel, library: "Library") -> Kernel:
     # Any momentum will do: y does not depend on it.
     fixed = {"momentum": 0.5} if OPERATORS[op].takes("momentum") else {}
 
-    def backward(dy: Any, x: Any, weight: Any, *running: Any, **keywords: Any) -> Any:
+    def backward(
+        dy: Any, x: Any, weight: Any, *running: Any, bias: Any = 0, **keywords: Any
+    ) -> Any:
         def y(x: Any, weight: Any = None, bias: Any = None) -> Any:
             parameters = (weight, bias) if has_bias else (weight,)
             copies = (None if each is None else library.copy(each) for each in running)
             result = forward.function(x, *parameters, *copies, **keywords, **fixed)
             return result[0] if isinstance(result, tuple | list) else result
 
-        if weight is None:
-            return (*library.vjp(y, (x,), dy), None, None)[: 2 + has_bias]
-        return library.vjp(y, (x, weight, library.copy(weight))[: 2 + has_bias], dy)
+        primals = [x] if weight is None else [x, weight]
+        if weight is not None and has_bias and bias is not None:
+            primals.append(library.copy(weight))
+        return (*library.vjp(y, tuple(primals), dy), None, None)[: 2 + has_bias]
 
-    return Kernel(backward, forward.keywords - {"momentum"})
+    return Kernel(backward, forward.keywords - {"momentum"}, derived=True)

@@ -43,7 +43,7 @@ SLOTS = {
         Slot("y", "element", "x", subject="y"),
         Slot("dx", "element", "x", subject="dx"),
         Slot("dweight", "parameter", "parameter", needs="weight", subject="parameters"),
-        Slot("dbias", "parameter", "parameter", needs="weight", subject="parameters"),
+        Slot("dbias", "parameter", "parameter", needs="bias", subject="parameters"),
     )
 }
 RUNNING = tuple(name for name, slot in SLOTS.items() if slot.subject == "running")

@@ -1,11 +1,13 @@
 """Factors, the cases that they make, and the public strategies."""
 
 import inspect
+from pathlib import Path
 
 import numpy as np
 import pytest
 from hypothesis import find, given, settings
 from hypothesis import strategies as st
+from safetensors.numpy import load_file
 
 import normspec
 import normspec_reference
@@ -23,6 +25,7 @@ from normspec.oracle.judge import judge
 from normspec.oracle.outcome import Outcome
 from normspec.results.replay import decode, encode
 from normspec.strategies import calls, cases
+from normspec.vectors.manifest import load_manifest
 from normspec_adapters import Conventions
 from normspec_adapters.operators import DTYPES, OPS, SIGNATURES
 from normspec_adapters.targets import load_target
@@ -102,6 +105,13 @@ def test_positions_are_shared_out_without_repeats_and_the_ends_first(length):
 def test_the_data_of_released_recipes_still_has_a_meaning(old):
     word = f"size.any/op=rms_norm/dtype=float32/shape=8,40/data={old}/offset=2"
     assert normspec.replay("numpy", word).passed
+
+
+def test_a_released_recipe_gives_the_values_that_it_gave():
+    folder = Path(__file__).parent / "released/1/vectors"
+    for vector in load_manifest(folder).cases:
+        stored, made = load_file(folder / vector.file), fill(vector.recipe).arrays
+        np.testing.assert_equal(made, stored)
 
 
 @pytest.mark.parametrize("function", SIGNATURES)

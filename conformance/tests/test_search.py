@@ -214,8 +214,33 @@ def test_a_backend_that_takes_little_is_searched_inside_that(limits):
     assert "no width over 2048: declined" in coverage.left_out
     assert "no width over 2048: declined" in repr(report)
     assert not check(adapter([], lambda x: x.shape[1] == 768 and strided(x))).passed
-    # Only an invalid call, which a backend should refuse, goes beyond declared limits.
-    assert calls.count(False) < 6 or limits != LIMITS
+    assert all(calls) == (limits == LIMITS)
+
+
+@pytest.mark.parametrize("limits", [normspec.Limits(), normspec.Limits(bias=False)])
+@pytest.mark.parametrize("factor", [1, 0.5])
+def test_a_layer_without_a_bias_has_its_gradients_judged(limits, factor):
+    def layer_norm(x, weight, bias, *, eps):
+        if bias is not None:
+            assert limits.bias is None
+            raise normspec.Unsupported("no bias")
+        y = reference.layer_norm(x, weight, None, axes=(-1,), eps=eps)
+        return y * factor + y.detach() * (1 - factor)
+
+    adapter = normspec.Adapter(name="", functions=[layer_norm], arrays="torch", limits=limits)
+    status = {r.clause: r.status for r in check(adapter, ops="layer_norm", profile="quick").results}
+    assert status["gradient.input"] == ("pass" if factor == 1 else "fail")
+
+
+@pytest.mark.parametrize("multiple", [8, 32])
+def test_an_omission_names_the_limit_and_no_band_that_was_taken(multiple):
+    limits = normspec.Limits(width_multiple=multiple)
+    functions = [reference.layer_norm, reference.group_norm]
+    report = check(normspec.Adapter(name="", functions=functions, limits=limits), profile="quick")
+    for line in (line for coverage in report.coverage for line in coverage.left_out):
+        sizes = [int(word.strip(":")) for word in line.split() if word.strip(":").isdigit()]
+        assert "multiple" in line or not sizes or sizes[-1] % multiple, line
+    assert "no multiple of" in repr(report)
 
 
 @pytest.mark.parametrize("limits", [{"ranks": 4}, {"max_width": 0}, {"bias": "no"}, {"axes": []}])

@@ -22,10 +22,11 @@ def call_kernel(adapter: Adapter, case: Case, arrays: dict[str, Any]) -> dict[st
     """Call the backend on its own arrays, and name what it returns."""
     kernel, signature = kernel_for(adapter, case), case.signature
     keywords = case.options | {"mask": arrays.get("mask")}
+    keywords = {name: keywords[name] for name in kernel.keywords}
+    if kernel.derived and case.bias == "none":
+        keywords["bias"] = None
     with warnings.catch_warnings(action="ignore"):
-        result = kernel.function(
-            *map(arrays.get, signature.arrays), **{name: keywords[name] for name in kernel.keywords}
-        )
+        result = kernel.function(*map(arrays.get, signature.arrays), **keywords)
     several = isinstance(result, tuple | list) and len(signature.outputs) > 1
     return dict(zip(signature.outputs, result if several else [result], strict=False))
 

@@ -79,6 +79,7 @@ class Session:
         return Outcome(call) if refused and self._may_refuse(call) else outcome
 
     def call(self, call: Call, history: History | None) -> Outcome:
+        require_within(self.adapter.limits, call.case)  # Relations make calls of their own.
         outcome = invoke(self.adapter, call, self.conventions, history)
         self.meter.charge(call)
         return outcome

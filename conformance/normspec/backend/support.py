@@ -7,6 +7,7 @@ from normspec.cases.case import Case
 from normspec.cases.geometry import groups_of
 from normspec_adapters import Adapter, Limits, Unsupported
 from normspec_adapters.kernels import Kernel
+from normspec_adapters.operators import SLOTS
 
 
 def kernel_for(adapter: Adapter, case: Case) -> Kernel:
@@ -67,7 +68,8 @@ def _exceeded(limits: Limits, case: Case) -> Iterator[str]:
     if channel is not None and not case.over_axes and placed(channel) != placed(case.channel_axis):
         yield "channel_axis"
     for name in ("weight", "bias"):
-        if name in case.signature.arrays and getattr(limits, name) == (name not in case.inputs):
+        given = name in case.inputs or SLOTS[name].gradient in case.outputs
+        if case.operator.takes(name) and getattr(limits, name) == (not given):
             yield name
     if width > (limits.max_width or width):
         yield "max_width"

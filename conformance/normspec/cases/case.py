@@ -191,6 +191,8 @@ _OPTIONAL = attrgetter(*_NEEDED)
 @cache
 def _present(op: str, *kinds: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     absent = {name for name, kind in zip(_NEEDED, kinds, strict=True) if kind == "none"}
+    if "dy" not in absent and "weight" in absent:
+        absent.add("bias")  # A backward is given no bias, and takes its shape from the weight.
     signature = SIGNATURES[op if "dy" in absent else f"{op}_backward"]
     inputs, outputs = (
         tuple(name for name in names if SLOTS[name].needs not in absent)

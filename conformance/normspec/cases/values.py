@@ -1,7 +1,7 @@
 """Distributions of values, each as a matrix with one row for each group."""
 
 from math import isqrt, prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -57,39 +57,57 @@ def x_values(rng: Rng, case: Case, real: Array | None) -> Array:
     """Values of x whose size is about `case.scale`. `real` is the mask, in the same form."""
     (count, width), each = extent(case), members(case)
     x = noise(rng, (count, width), case.dtype)
-    size, lean = rng.random((2, count, 1), x.dtype)
-    size, lean = 0.5 + 1.5 * size, lean - (lean < 0.5)
-    for first, member in enumerate(each[: count if width else 0]):
+    if x.size == 0:
+        return x
+    size, lean = rng.random((2, count, 1))
+    # Never the first element: kernels that shift by it assume that it is a typical one.
+    traits = _Traits(
+        0.5 + 1.5 * size, lean - (lean < 0.5), rng.integers(min(1, width - 1), width, count)
+    )
+    if len(each) == 1:
+        return _distribution(rng, case, x, traits, real)
+    for first, member in enumerate(each[:count]):
         rows = slice(first, None, len(each))
-        part = None if real is None else real[rows]
-        x[rows] = _distribution(rng, member, x[rows], size[rows], lean[rows], part)
+        theirs, part = (
+            _Traits(*(trait[rows] for trait in traits)),
+            None if real is None else real[rows],
+        )
+        x[rows] = _distribution(rng, member, x[rows], theirs, part)
     return x
 
 
-def _distribution(
-    rng: Rng, case: Case, z: Array, size: Array, lean: Array, real: Array | None
-) -> Array:
-    """Made from noise `z`, and for each group a `size` near 1 and a `lean` of ±0.5 to ±1."""
-    count, width = z.shape
+class _Traits(NamedTuple):
+    """For each group: a size near 1, a mean of ±0.5 to ±1, and one of its positions."""
+
+    size: Array
+    lean: Array
+    position: Array
+
+
+def _distribution(rng: Rng, case: Case, z: Array, traits: _Traits, real: Array | None) -> Array:
+    """Made from the noise `z`."""
+    (count, width), size, lean = z.shape, case.scale * traits.size, traits.lean
+    anywhere = np.arange(count), traits.position
     match case.data:
         case "normal" | "non-finite":
-            z = _spread_out(z, real) + lean
+            z = _spread_out(z, real) + lean.astype(z.dtype)
         case "zeros":
             return np.zeros_like(z)
         case "offset":
+            # In float64, so that only the final cast rounds.
             z = _spread_out(z, real) + case.offset * np.sign(lean)
         case "constant" | "almost-constant":
             z[...] = np.sign(lean)
             if case.data == "almost-constant":
-                z[_anywhere(rng, z)] *= 1 + 1 / case.offset
+                z[anywhere] *= 1 + 1 / case.offset
         case "spiky":
             z *= 0.01
-            z[_anywhere(rng, z)] = 8
+            z[anywhere] = 8
         case "extremes":
             return case.scale * np.sign(z) * (1 - np.abs(z) / 4)
         case "mixed":
-            z = _spread_out(z, real) + lean
-            size = size * 10 ** rng.integers(-4, 2, (count, 1)).astype(z.dtype)
+            z = _spread_out(z, real) + lean.astype(z.dtype)
+            size = size * 10.0 ** rng.integers(-4, 2, (count, 1))
             size[1::4] = 0
         case "sparse" | "peaks" | "ramp" if width <= 16:
             z = _spread_out(z, real) + lean
@@ -100,12 +118,12 @@ def _distribution(
             z = _emphasised(z, large, 1 / width)
         case "peaks":
             z *= 1 / width
-            z[_anywhere(rng, z)], z[:, -1] = 6, 8
+            z[anywhere], z[:, -1] = 6, 8
         case "ramp":
             z *= 0.25
             z += np.linspace(-1, 2, width, dtype=z.dtype)
             z[:, -1] = 8
-    z *= size * case.scale
+    z *= size.astype(z.dtype)
     return z
 
 
@@ -115,12 +133,6 @@ def _emphasised(z: Array, large: Any, rest: float) -> Array:
     z *= rest
     z[large] = there
     return z
-
-
-def _anywhere(rng: Rng, z: Array) -> Any:
-    """One element of each group. Not the first: kernels that shift by it take it to be typical."""
-    count, width = z.shape
-    return np.arange(count), rng.integers(min(1, width - 1), width, count)
 
 
 def _spread_out(z: Array, real: Array | None) -> Array:

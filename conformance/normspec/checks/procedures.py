@@ -16,7 +16,7 @@ from normspec.checks.sequence import in_sequence
 from normspec.oracle.compare import expectations
 from normspec.oracle.judge import judge
 from normspec.oracle.outcome import SUBJECTS, Outcome, Problem
-from normspec_adapters import NotApplicable, Unsupported
+from normspec_adapters import Limits, NotApplicable, Unsupported
 
 Procedure = Callable[[Session, Case], Outcome]
 
@@ -107,6 +107,8 @@ def fresh_output(session: Session, case: Case) -> Outcome:
 
 def refusal(session: Session, case: Case) -> Outcome:
     """An invalid call raises, although the valid one beside it does not."""
+    if not is_valid(case) and session.adapter.limits != Limits():
+        raise Unsupported("it declares limits, and is not called outside them")
     twin = case.but(eps=abs(case.eps)) if is_valid(case) else plain(case)
     control = session.invoke(session.prepare(twin))
     if not control.outputs:

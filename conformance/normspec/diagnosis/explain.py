@@ -35,7 +35,9 @@ def explain(session: Session, findings: list[Finding]) -> list[Failure]:
         if failure := next(causes, None) or next(twins, None) or others.get(likeness):
             failure.cells += bare.cells
             continue
-        diagnosis, failure = _investigate(experiment) if varies else (None, _as_it_is(finding))
+        diagnosis, failure = (
+            _investigate(experiment) if varies else (None, _as_it_is(session, finding))
+        )
         if diagnosis:
             diagnosed.append((diagnosis, failure))
         else:
@@ -51,7 +53,9 @@ def unexplained(finding: Finding) -> Failure:
     return Failure(clause, finding.check, case, finding.problem.message, [cell])
 
 
-def _as_it_is(finding: Finding) -> Failure:
+def _as_it_is(session: Session, finding: Finding) -> Failure:
+    if finding.problem == procedures.ACCEPTED:  # Show the call as the backend got it.
+        finding = finding._replace(case=session.suit(finding.case))
     failure, case = unexplained(finding), finding.case
     keywords = ", ".join(f"{name}={value}" for name, value in case.options.items())
     failure.inputs = {"keywords": keywords}

@@ -148,7 +148,10 @@ def _coverage(report: Report) -> Iterator[Text]:
     for each in covered:
         for line in each.left_out:
             omissions.setdefault(line, []).append(each)
-    lines = sorted(omissions, key=lambda line: ("over" not in line, -len(omissions[line])))
+    lines = sorted(
+        omissions,
+        key=lambda line: ("over" not in line, "multiple" not in line, -len(omissions[line])),
+    )
     for line in lines[:_OMISSIONS]:
         ops = dict.fromkeys(each.function.removesuffix("_backward") for each in omissions[line])
         dtypes = {each.dtype for each in omissions[line]}
@@ -158,7 +161,7 @@ def _coverage(report: Report) -> Iterator[Text]:
         ] * partly
         yield Text("  " + printable(line + f" ({', '.join(where)})" * bool(where)), "dim")
     if more := lines[_OMISSIONS:]:
-        yield Text(f"  and {len(more)} more omissions, which --json lists", "dim")
+        yield Text(f"  and {len(more)} more, which --json lists", "dim")
 
 
 def _present(report: Report) -> list[str]:

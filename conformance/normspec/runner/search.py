@@ -119,7 +119,8 @@ class Search:
     def _put(self, plan: Plan, planned: Row, case: Case) -> Exception | None:
         """Run a case and account for it, or return the reason that it is declined."""
         try:
-            if self._session.suit(case) != case:
+            suited = self._session.suit(case)
+            if suited != case and plan.space.row(suited) != plan.space.row(case):
                 raise Unsupported("it takes such calls only in another form")
             outcome = values(self._session, case)
         except (Unsupported, NotApplicable) as reason:
@@ -152,13 +153,21 @@ class Search:
         if not self._put(plan, row, space.case(row, least)):
             return
         # Levels that have been taken before are seldom to blame, and so go back all at once.
-        taken = [factor for factor, at in row.items() if (factor, at) in self._taken]
+        taken = [f for f in space.features if (f, row[f]) in self._taken]
+        # The roundest size in a band is the likeliest to be taken, unless only one size is.
+        usual = space.base | {
+            f: len(f.levels) - 1 for d in space.dimensions for f in d.factors if f is d.step
+        }
+        usual |= {d.exact: 0 for d in space.dimensions if d.exact in usual}
+        usual = space.base if self._put(plan, usual, space.case(usual, least)) else usual
         for factors in (taken, *([factor] for factor in row)):
-            simpler = row | {factor: space.base[factor] for factor in factors}
+            simpler = row | {factor: usual[factor] for factor in factors}
             if simpler != row and (again := self._put(plan, simpler, space.case(simpler, least))):
                 row, reason = simpler, again
+        made = space.row(space.case(row, least))
+        row |= {factor: made[factor] for factor in space.sizes}  # A band may lack that step.
         # A user's own shape has no simpler level to go back to.
-        levels = {f: at for f, at in row.items() if at != space.base[f]} or {space.sizes[0]: 0}
+        levels = {f: at for f, at in row.items() if at != usual[f]} or {space.sizes[0]: 0}
         self._ledger.decline(levels, space.case(row, least), reason)
         self._leave_out(levels, "declined" if isinstance(reason, Unsupported) else str(reason))
 

@@ -35,7 +35,10 @@ def _more_real_values(case: Case) -> Case:
 
 STEPS = Factor(
     "steps",
-    (Level([()], weight=1), Level([("overwrite",)], weight=1, cost=1)),
+    (
+        Level([()], weight=1),
+        Level([("overwrite",)], "the arrays were used before", weight=1, cost=1),
+    ),
     clause="formula.definition",
     running="running.steps",
     words="it follows a call on arrays of the same shapes, so something is kept between calls",

@@ -91,7 +91,7 @@ DATA = Factor(
     "data",
     (
         Level(["uneven"]),
-        Level(["assorted"], "x is hard", weight=1),
+        Level(["assorted"], "x mixes large means, large values and variances near ε", weight=1),
         Level(["normal", "spiky", "mixed"], "x is random"),
         Level(["near-eps"], "the variance is near ε"),
         Level(["offset", "almost-constant"], "the mean is large"),

@@ -82,7 +82,7 @@ def _dimension(
         noun,
         of("band", [*map(band, bands)], lambda n: bands[bisect_left(edges, n, 1, len(bands)) - 1]),
         of("step", [step(*pair) for pair in pairwise([*ordered, 0])], lambda n: _step(n, ordered)),
-        of("exact", [Level([0]), *known], lambda n: n),
+        of("exact", [Level([0], f"the {noun} is not that of a model"), *known], lambda n: n),
     )
 
 
@@ -131,7 +131,7 @@ _BY_CHANNEL = (
         "number of channels",
         _channels,
         (0, 4, 32, 128, 512, 1024, 2048, 8192),
-        {1: 1, 4: 0.5, 32: 1},
+        {1: 1, 8: 0.5, 32: 1},
         _width_clause,
         _MODEL_CHANNELS,
     ),

@@ -112,7 +112,7 @@ def _call(session: Recorder, call: Call, derived: bool, again: bool = False) -> 
             *["momentum=0.5"] * case.operator.takes("momentum"),
         ]
         lines += [
-            "bias = None" if case.weight == "none" else "bias = weight * 1",
+            "bias = weight * 1" if "dbias" in names else "bias = None",
             f"def forward({', '.join(primals)}):",
             f"    result = kernel({', '.join(arguments)})",
             "    return result[0] if isinstance(result, tuple | list) else result",
