@@ -58,6 +58,9 @@ class Arrays(Library):
     def copy(self, array: Any) -> Any:
         return array
 
+    def forget(self) -> None:
+        jax.clear_caches()
+
     def jit(self, function: Callable[..., Any]) -> Callable[..., Any]:
         def call(*arrays: Any, **keywords: Any) -> Any:
             return function(*arrays, **keywords)

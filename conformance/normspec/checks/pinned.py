@@ -127,10 +127,12 @@ def over(*kinds: str) -> Any:
 
 
 def invalid_axes(case: Case) -> Iterator[Case]:
+    # Just out of range, and out of range whatever rank the backend takes.
+    outside = (len(case.shape), -len(case.shape) - 1, 5, -6)
     if case.over_axes:
-        yield from (case.but(axes=axes) for axes in ((5,), (-6,), (1, 1), (-1, -1)))
+        yield from (case.but(axes=axes) for axes in ((1, 1), *zip(outside), (-1, -1)))
     else:
-        yield from (case.but(channel_axis=axis) for axis in (5, -6))
+        yield from (case.but(channel_axis=axis) for axis in outside)
     if case.divided:
         yield case.but(num_groups=3)
 

@@ -115,6 +115,8 @@ def refusal(session: Session, case: Case) -> Outcome:
         return control
     invalid = {name: value for name, value in case.options.items() if value != getattr(twin, name)}
     case = control.call.case.but(**invalid)
+    if is_valid(case) and case.eps >= 0:  # The backend's form has room for that axis.
+        return control
     call, adapter = control.call.but(case), session.adapter
     kernel_for(adapter, case)
 

@@ -121,6 +121,8 @@ def serve(pipe: Connection, current: CurrentCall, target: Target, settings: Sett
                 method == "search" or (method == "tally" and arguments[0].clause.startswith("size"))
             ):
                 pipe.send((getattr(worker, method)(*arguments), session.unverified))
+            if method == "search":
+                session.adapter.library.forget()
             request = pipe.recv()
     except (SetupError, Poisoned) as error:
         pipe.send((error, False))

@@ -19,7 +19,9 @@ def pinned_cases(cell: Cell, settings: Settings, *, compiles: bool) -> list[Case
     if settings.profile == "thorough":
         cases += check.thorough(plain)
     elif compiles:
-        cases = [c for c in cases if not is_valid(c) or specialisation(c) in _compiled(plain)]
+        # Only here are invalid and empty calls made, and they take next to nothing to compile.
+        shared = _compiled(plain)
+        cases = [c for c in cases if not (c.size and is_valid(c)) or specialisation(c) in shared]
     if settings.profile == "quick":
         cases[1:] = [case for case in cases[1:_QUICK_CASES] if case.size <= _QUICK_ELEMENTS]
     seed = crc32(f"{settings.seed} {cell}".encode()) % 10**6

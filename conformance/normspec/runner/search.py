@@ -165,7 +165,9 @@ class Search:
             if simpler != row and (again := self._put(plan, simpler, space.case(simpler, least))):
                 row, reason = simpler, again
         made = space.row(space.case(row, least))
-        row |= {factor: made[factor] for factor in space.sizes}  # A band may lack that step.
+        for d in space.dimensions:
+            if d.step in row and row.get(d.band) != usual.get(d.band):
+                row[d.step] = made[d.step]  # That band may lack the usual step.
         # A user's own shape has no simpler level to go back to.
         levels = {f: at for f, at in row.items() if at != usual[f]} or {space.sizes[0]: 0}
         self._ledger.decline(levels, space.case(row, least), reason)
