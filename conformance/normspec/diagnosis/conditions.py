@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from normspec.cases.case import Case
 from normspec.cases.factors import FACTORS
+from normspec.cases.factors.structure import DEGENERACY
 from normspec.cases.fill import fill
 from normspec.cases.matrix import leaves_one_value
 from normspec.diagnosis.experiment import Diagnosis, Experiment
@@ -44,6 +45,15 @@ def _is_chance(case: Case, cause: str) -> bool:
     return cause == "rank" and case.mask in ("lengths", "leading")
 
 
+def _controls(case: Case, cause: str, without: Case) -> list[Case]:
+    """A mask also changes the values of a group, so such values must pass with no mask too."""
+    if cause != "mask":
+        return [without]
+    if case.mask == "one":
+        return [without, DEGENERACY.at(without, "one-value")]
+    return [without, without.but(data="ramp", offset=0.0)]
+
+
 def only_when(experiment: Experiment, case: Case) -> Diagnosis | None:
     """The first condition without which the case passes."""
     cause = _first_cure(experiment, case)
@@ -67,7 +77,7 @@ def _first_cure(experiment: Experiment, case: Case) -> Cause | None:
         if (
             (kind in original or kind not in _OF_SIZE)
             and without != case
-            and experiment.all_pass([without])
+            and experiment.all_pass(_controls(case, kind, without))
         ):
             return Cause(kind, f"fails only when {words}{_HINTS.get(kind, '')}")
     return None
