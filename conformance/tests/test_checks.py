@@ -9,6 +9,7 @@ from normspec.cases.case import Case
 from normspec.cases.geometry import extent, is_valid, plainest
 from normspec.checks import giant
 from normspec.checks.catalogue import CHECKS
+from normspec.checks.procedures import values
 from normspec.results.records import Cell
 from normspec.runner.pinned import pinned_cases
 from normspec.runner.plan import make_settings
@@ -120,3 +121,16 @@ def test_a_tiled_case_is_not_applicable_without_the_memory():
 
     with pytest.raises(NotApplicable, match="memory"):
         giant.tiled(Session(load_target(rms_norm)), Case("rms_norm", "float32", (70, 100)))
+
+
+def test_autodiff_may_flush_half_a_cube_at_the_edge_of_the_domain():
+    jax = pytest.importorskip("jax")
+
+    def rms_norm(x, weight, *, eps):
+        return x * jax.lax.rsqrt((x * x).mean(-1, keepdims=True) + eps) * weight
+
+    session = Session(normspec.Adapter(name="", functions=[rms_norm], arrays="jax"))
+    case = Case("rms_norm", "float32", (1, 4), data="extremes", dy="random", seed=760822)
+    edge, inside = (values(session, case.but(scale=scale)) for scale in (4.09e12, 1e12))
+    assert not edge.problems
+    assert 0 < inside.ratios["dx"] < 1

@@ -94,7 +94,10 @@ def _investigate(experiment: Experiment) -> tuple[Diagnosis | None, Failure]:
 
 def _by_value(session: Session, finding: Finding) -> Finding:
     """Where two calls disagree, the one that is wrong is the simpler thing to show."""
-    if CHECKS[finding.check].procedure not in (relations.reordered, relations.repadded):
+    procedure = CHECKS[finding.check].procedure
+    if procedure is procedures.fresh_output and finding.problem.subject != "earlier":
+        return finding._replace(check=DEFINITION, case=finding.case.but(steps=("new-arrays",)))
+    if procedure not in (relations.reordered, relations.repadded):
         return finding
     relation = Experiment(session, finding)
     for case in (finding.case, relation.as_run(finding.case)):

@@ -184,7 +184,9 @@ class Truth:
     def _in_domain(self, want: Array, bound: Array, dtype: str) -> Array:
         unbound = self.overflows
         if self.case.backward:
-            unbound = unbound | (np.abs(np.log(self.of.s)) * 3 > -np.log(self.arithmetic.x.t))
+            # The derivative of a root halves the cube, and that of a mean divides it by n.
+            cube = np.abs(np.log(self.of.s)) * 3 + np.log(2 * np.maximum(self.n, 1))
+            unbound = unbound | (cube > -np.log(self.arithmetic.x.t))
         largest = format_of(dtype).largest
         # Only float16 is narrow enough for a result to overflow where the statistics do not.
         if dtype == "float16" or self.case.data == "non-finite":
