@@ -1,7 +1,8 @@
 """The error of some of ONNX Runtime's kernels grows in step with the group.
 
 BatchNormalization, InstanceNormalization and RMSNormalization add values one after another, so the
-statistics of many equal values drift.
+statistics of many equal values drift. In bfloat16, LayerNormalization updates one running mean,
+which the second half of a very wide group does not move at all.
 """
 
 import os
@@ -25,3 +26,18 @@ feed = {name: np.float32(value) for name, value in values.items()}
 got = session.run(None, feed)[0][0, 0]
 print(f"got {got}, wanted 0")
 assert abs(got) > 0.5
+
+model = onnx.parser.parse_model("""
+    <ir_version: 11, opset_import: ["": 23]>
+    norm (float[N] x, float[N] scale) => (float[] y) {
+        narrow_x = Cast <to = 16> (x)
+        narrow_scale = Cast <to = 16> (scale)
+        narrow_y = LayerNormalization (narrow_x, narrow_scale)
+        y = Cast <to = 1> (narrow_y)
+    }
+""")
+session = ort.InferenceSession(model.SerializeToString())
+x = np.repeat(np.float32([128, 129]), 2**17)
+got = session.run(None, {"x": x, "scale": np.ones_like(x)})[0][[0, -1]]
+print(f"got {got}, wanted [-1, 1]")
+assert abs(got[0]) < 0.1

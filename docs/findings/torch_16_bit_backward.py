@@ -1,7 +1,7 @@
 """PyTorch's LayerNorm and GroupNorm save 16-bit statistics for the backward pass.
 
 The forward pass is right, but the gradients use a mean that was rounded to x's dtype: 300 here, for
-300.125.
+300.125. With a tiny deviation and ε, the saved inverse deviation overflows float16.
 """
 
 import torch
@@ -14,3 +14,11 @@ outputs = [F.layer_norm(x, (2,), weight, bias), F.group_norm(x, 1, weight, bias)
 got = [torch.autograd.grad(y.sum(), weight)[0].tolist() for y in outputs]
 print(f"got {got}, wanted dweight = [-1, 1] from both")
 assert all(dweight[0] == 0 for dweight in got)
+
+x = torch.tensor([-1e-6, 0, 1e-6], dtype=torch.float16, requires_grad=True)
+dy = torch.tensor([0.01, 0, 0], dtype=torch.float16)
+(got,) = torch.autograd.grad(F.layer_norm(x, (3,), eps=1e-12), x, dy)
+(wanted,) = torch.autograd.grad(F.layer_norm(x.float(), (3,), eps=1e-12), x, dy.float())
+print(f"got {got}, wanted dx = {wanted}")
+assert wanted.isfinite().all()
+assert got.isnan().all()
