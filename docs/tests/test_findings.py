@@ -13,19 +13,20 @@ DOCS = Path(__file__).parents[1]
 FINDINGS = tomllib.loads((DOCS / "findings/findings.toml").read_text(encoding="utf-8"))["finding"]
 RECORDED = {path.stem: normspec.load_reports(path)[0] for path in DOCS.glob("results/*.json")}
 
-# Backends that compile each shape run in fewer dtypes, and the slowest not at all, to save time.
+# The part of each recorded run that is made again. A function gets the same cases in a dtype
+# whatever else is selected, so the two can be compared. Backends that compile each shape get least.
 LIVE = {
-    "torch": [],
-    "onnxruntime": [],
-    "mlx": [],
-    "numpy": ["bfloat16", "float32"],
-    "jax": ["float16", "float32"],
-    "flax": ["bfloat16", "float32"],
-    "flax-stable": ["float32"],
-    "equinox": ["float16"],
-    "keras": ["float64"],
-    "reference-torch": ["float16"],
-    "reference-strict": ["float32"],
+    "torch": "--dtype float16 --dtype float32",
+    "onnxruntime": "--dtype float32",
+    "mlx": "--dtype float16 --dtype float64",
+    "numpy": "--dtype float32 --op layer_norm --op batch_norm",
+    "jax": "--dtype float16 --op layer_norm",
+    "flax": "--dtype float64 --op batch_norm",
+    "flax-stable": "--dtype float64 --op layer_norm",
+    "equinox": "--dtype float16 --op batch_norm",
+    "keras": "--dtype float64 --op rms_norm --op batch_norm",
+    "reference-torch": "--dtype float16 --op group_norm",
+    "reference-strict": "--dtype float64 --op instance_norm",
 }
 
 # The kinds of fault that were known before the suite was written: target, area, operator, dtype.
@@ -79,8 +80,9 @@ def unexplained(target, cells):
 
 @pytest.mark.parametrize("target", LIVE)
 def test_a_fresh_run_finds_the_findings_and_nothing_else(target, tmp_path):
-    dtypes = [word for dtype in LIVE[target] for word in ("--dtype", dtype)]
-    command = [sys.executable, "-m", "normspec", "run", target, "--json", "report.json", *dtypes]
+    # One worker, since each would import the framework for itself.
+    options = ["--json", "report.json", "--jobs", "1", *LIVE[target].split()]
+    command = [sys.executable, "-m", "normspec", "run", target, *options]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     (report,) = normspec.load_reports(tmp_path / "report.json")
     assert (report.complete, done.stderr) == (True, "")
@@ -95,7 +97,10 @@ def test_a_fresh_run_finds_the_findings_and_nothing_else(target, tmp_path):
 def test_every_published_failure_has_a_finding_and_every_finding_a_failure(target):
     cells = failing(RECORDED[target])
     assert unexplained(target, cells) == set()
-    assert [f["script"] for f in findings_of(target) if not covered(f, cells)] == []
+    # A finding can be newer than the report of a target other than its first.
+    release = RECORDED[target].suite_version
+    due = [f for f in findings_of(target) if RECORDED[f["targets"][0]].suite_version == release]
+    assert [f["script"] for f in due if not covered(f, cells)] == []
 
 
 @pytest.mark.parametrize(("target", "clause", "op", "dtype"), KNOWN)
