@@ -127,8 +127,10 @@ def over(*kinds: str) -> Any:
 
 
 def invalid_axes(case: Case) -> Iterator[Case]:
-    # Just out of range, and out of range whatever rank the backend takes.
-    outside = (len(case.shape), -len(case.shape) - 1, 5, -6)
+    # Those that would wrap around to the right axis, and those out of range at any rank.
+    rank = len(case.shape)
+    right = (-1 if case.over_axes else case.channel_axis) % rank
+    outside = (right - 2 * rank, right + rank, 5, -6)
     if case.over_axes:
         yield from (case.but(axes=axes) for axes in ((1, 1), *zip(outside), (-1, -1)))
     else:
