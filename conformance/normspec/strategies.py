@@ -3,8 +3,8 @@
 # Every draw is a small integer. Hypothesis mixes larger constants from the user's own modules into
 # its draws, which would make the cases depend on what happens to be imported.
 
-from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 from hypothesis import strategies as st
 
@@ -22,6 +22,7 @@ from normspec_adapters.operators import DTYPES, FEATURES, SIGNATURES
 
 __all__ = ["Arguments", "calls"]
 
+_T = TypeVar("_T")
 _CHOICE = st.integers(0, CHOICES - 1)
 _SEED = st.integers(0, 99)
 _OPTIONAL = ("axes", "channel_axis", "mask", "strides", "none", "non-finite")
@@ -108,14 +109,19 @@ def cases(
     draw: st.DrawFn, space: Space, levels: Mapping[Factor, Collection[int]], largest: int
 ) -> Case:
     """Cases of up to `largest` elements, at any of these levels and otherwise at the base's."""
+
+    def one_of(options: Sequence[_T]) -> _T:
+        # `sampled_from` draws nothing from one option, and fewer draws would count as simpler.
+        return options[draw(st.integers(0, len(options) - 1))]
+
     row, room = dict(space.base), largest // 2  # a width is at least 2
     first = draw(st.integers(0, max(len(space.dimensions) - 1, 0)))
     # Any size may be the large one, and the others then have what room is left.
     for dimension in (*space.dimensions[first:], *space.dimensions[:first]):
         least = dimension.band.levels[0].values[0].start
         fitting = {at: s[0] for at, s in sizes.options(dimension).items() if s[0] <= room * least}
-        band = draw(st.sampled_from(sorted({at[-1] for at in fitting})))
-        at = draw(st.sampled_from([at for at in fitting if at[-1] == band]))
+        band = one_of(sorted({at[-1] for at in fitting}))
+        at = one_of([at for at in fitting if at[-1] == band])
         row |= zip(dimension.factors, at, strict=True)
         room //= -(-int(fitting[at]) // least)
     row |= {f: draw(st.sampled_from([*allowed])) for f, allowed in levels.items() if allowed}

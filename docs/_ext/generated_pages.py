@@ -12,11 +12,12 @@ import groups_picture
 import result_tables
 import single_page
 from markup import raw
-from normspec.clauses.spec import spec_folder
-from normspec.tables.kinds import accuracy, conventions, overview
 from recorded import runs
 from sphinx.application import Sphinx
 from sphinx.config import Config
+
+from normspec.render.tables.kinds import accuracy, conventions, overview
+from normspec.spec import spec_folder
 
 PARTS: dict[str, Callable[[], str]] = {
     "overview": partial(result_tables.show, overview),

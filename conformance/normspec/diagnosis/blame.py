@@ -93,7 +93,9 @@ def blame(
             return blame(session, CHECKS[DEFINITION], forward, wrong, suspects)
     stripped = _culprit(session, check, case, problem, suspects)
     if subject not in check.about:
-        return stripped
+        # If no factor is to blame, a case that Hypothesis has shrunk shows it as well as any.
+        is_shrunk = stripped.factor == "" and case.size < plain(case).size
+        return stripped._replace(case=case, problem=problem) if is_shrunk else stripped
     clause, factor, finding = (
         stripped.clause,
         stripped.factor,

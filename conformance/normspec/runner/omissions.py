@@ -24,7 +24,11 @@ class Omissions:
 
     def words(self) -> list[str]:
         """Such as "no width over 8192: declined"."""
-        lines = (f"{self._what(picks)}: {why}" for picks, why in self._why.items())
+        lines = (
+            f"{self._what(picks)}: {why}"
+            for picks, why in self._why.items()
+            if not any(set(other) < set(picks) for other in self._why)
+        )
         return [*dict.fromkeys(lines)]
 
     def _what(self, picks: tuple[tuple[Factor, int], ...]) -> str:

@@ -171,7 +171,14 @@ class Search:
         # A user's own shape has no simpler level to go back to.
         levels = {f: at for f, at in row.items() if at != usual[f]} or {space.sizes[0]: 0}
         self._ledger.decline(levels, space.case(row, least), reason)
-        self._leave_out(levels, "declined" if isinstance(reason, Unsupported) else str(reason))
+        why = "declined" if isinstance(reason, Unsupported) else str(reason)
+        self._leave_out(levels, why)
+        for band in (d.band for d in space.dimensions if levels.keys() == {d.band}):
+            # It may be the first beyond a limit, which is worth saying in so many words.
+            for at in range(levels[band] + 1, len(band.levels)):
+                if not self._put(plan, larger := row | {band: at}, space.case(larger, least)):
+                    break
+                self._leave_out({band: at}, why)
 
     def _leave_out(self, levels: Row, why: str) -> None:
         self._omissions.add(levels, why)
