@@ -49,7 +49,7 @@ _KERNELS = {
     "rank": "returns-matrix",
     "batch-of-one": "squeezes-batch-of-one",
     "wrong-mode batch-of-one": "batch-of-one-falls-back-to-running",
-    "wrong-mode rank": "inference-ignored-at-rank-five",
+    "wrong-mode rank inference": "inference-ignored-at-rank-five",
     "wrong-mode inference": "inference-updates inference-dweight-from-batch",
     "wrong-mode": "trains-on-updated-statistics",
     "one-value": "group-of-one-raises width-one-passes-through one-value-spoils-running-var",
