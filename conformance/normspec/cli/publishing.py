@@ -108,7 +108,7 @@ def merge(
     strict: Annotated[bool, Option("--strict", help="Count SHOULD failures too.")] = False,
 ) -> None:
     """Join the reports of --shard I/N runs, and exit as the whole run would."""
-    from normspec.cli.run import exit_status, publish
+    from normspec.cli.output import exit_status, publish
     from normspec.results.merge import merge_reports
     from normspec.results.storage import save_reports
 

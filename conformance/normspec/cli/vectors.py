@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from normspec.cli import options
-from normspec.cli.run import publish
+from normspec.cli.output import publish
 from normspec.text import printable
 from normspec_adapters.errors import choose
 

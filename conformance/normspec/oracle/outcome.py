@@ -41,6 +41,10 @@ class Problem(NamedTuple):
     """Whether the backend gave no result at all."""
     fatal: bool = False
     """Whether there is no sense in running the case again, as after a crash."""
+    error: float = inf
+    """How far out the values are, as a share of a typical right value."""
+    traceback: str = ""
+    """The backend's own, if it raised."""
 
     @property
     def weak(self) -> bool:

@@ -1,6 +1,7 @@
 """The parts of a report. These types are also the stored format."""
 
-from typing import Literal, NamedTuple
+from collections.abc import Iterable
+from typing import Literal, NamedTuple, get_args
 
 import msgspec
 
@@ -9,6 +10,24 @@ from normspec.spec import Level
 
 Status = Literal["pass", "fail", "error", "unsupported", "not applicable"]
 Profile = Literal["quick", "standard", "thorough"]
+Rank = Literal[
+    "crash",  # raises, hangs, kills the process, or writes where it must not
+    "wrong",  # a value is far out, or not finite, on inputs that real models have
+    "fragile",  # the same, but only on extreme or degenerate inputs
+    "imprecise",  # outside the bound, and near the right value
+]
+RANKS: tuple[Rank, ...] = get_args(Rank)
+"""The worst first."""
+Symptom = Literal[
+    "output",  # an output is wrong or missing
+    "write",  # to memory that is not the backend's to write
+    "exception",
+    "death",  # the process crashed, exited or hung
+]
+
+
+def worst_rank(ranks: Iterable[Rank | None]) -> Rank | None:
+    return min(filter(None, ranks), key=RANKS.index, default=None)
 
 
 class Cell(NamedTuple):
@@ -39,6 +58,8 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True):
     """The clause whose failure showed in every case, and so made this one not applicable."""
     expected: str = ""
     """The reason that an expected-failures file gives for this failure."""
+    rank: Rank | None = None
+    """That of its worst failing case. Reports of release 1.0.0 have no ranks."""
 
     @property
     def cell(self) -> Cell:
@@ -61,8 +82,21 @@ class Cause(msgspec.Struct, frozen=True):
     text: str
 
 
+class Example(msgspec.Struct, frozen=True):
+    """A failing case, and what is wrong in it."""
+
+    check: str
+    case: Case
+    message: str
+    error: float | None = None
+    """How far out it is, as a share of a typical right value; None if that is not finite."""
+
+
 class Failure(msgspec.Struct, omit_defaults=True):
-    """One distinct failure, with its smallest case and the results that it accounts for."""
+    """One fault, with its smallest case and the results that it accounts for.
+
+    A result that has several faults is among the cells of each.
+    """
 
     clause: str
     check: str
@@ -75,6 +109,12 @@ class Failure(msgspec.Struct, omit_defaults=True):
     got: str = ""
     want: str = ""
     cause: Cause | None = None
+    condition: str = ""
+    """The calls that fail, as words that complete "fails when"; "" if all do, or it is unknown."""
+    rank: Rank | None = None
+    symptom: Symptom | None = None
+    worst: Example | None = None
+    """The case that gave it its rank."""
 
 
 class Coverage(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -108,6 +148,8 @@ class Backend(msgspec.Struct, frozen=True, omit_defaults=True):
     note: str = ""
     declared: dict[str, str] = {}
     """Those of the conventions that the user gave, rather than the target itself."""
+    hints: list[str] = []
+    """Sentences about the target's functions that were ignored, and seem to be misnamed."""
 
 
 class Settings(msgspec.Struct, frozen=True):

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from normspec.results.gaps import gaps
 from normspec.results.records import Backend, Coverage, Failure, Result, Settings
 
 
@@ -41,8 +42,7 @@ class Report(msgspec.Struct, kw_only=True):
         shard = self.settings.shard is not None
         if self.blocking(strict=strict) or (self.stale and not shard):
             return 1
-        judged = any(result.status == "pass" or result.failed for result in self.results)
-        return 0 if (judged or shard) and self.complete else 2
+        return 0 if self.complete and not gaps(self) else 2
 
     @property
     def passed(self) -> bool:

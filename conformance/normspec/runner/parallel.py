@@ -27,11 +27,11 @@ def run_in_workers(
     *,
     jobs: int | None,
     timeout: float,
-    advance: Callable[[int], object],
+    progress: Callable[[int], object],
     earlier: Iterable[tuple[str, Case]],
 ) -> Report:
     """Run a target. If that is interrupted, the report is marked incomplete."""
-    run = Run(settings, advance, earlier)
+    run = Run(settings, progress, earlier)
     # The slowest operators go first, so that no worker is left with one at the end.
     waiting = iter(sorted(run.units, key=lambda unit: OPERATORS[unit.op].takes("axes")))
     number = min(jobs or default_jobs(), len(run.units))
