@@ -1,5 +1,6 @@
 """Every failure of a real backend is confirmed without normspec, and none changes unnoticed."""
 
+import re
 import subprocess
 import sys
 import tomllib
@@ -85,7 +86,9 @@ def test_a_fresh_run_finds_the_findings_and_nothing_else(target, tmp_path):
     command = [sys.executable, "-m", "normspec", "run", target, *options]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     (report,) = normspec.load_reports(tmp_path / "report.json")
-    assert (report.complete, done.stderr) == (True, "")
+    assert report.complete
+    progress = r"normspec: (\S+ \d+% after|waiting for) .*\n"
+    assert re.sub(progress, "", done.stderr) == ""
     now, before = failing(report), failing(RECORDED[target]) & {r.cell for r in report.results}
     # Which kernel runs, and so which bits come out, depends on the processor.
     assert {cell for cell in unexplained(target, now) if cell.clause != "batch.bitwise"} == set()

@@ -2,42 +2,61 @@
 
 import io
 import sys
+from typing import TYPE_CHECKING
 
-import typer
-
-from normspec.cli import backend, identify, publishing, run, vectors
+from normspec.cli.watching import stop_on_signals
 from normspec.text import printable
-from normspec_adapters.errors import SetupError
 
-app = typer.Typer(
-    help="Is this normalisation layer right?",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for command in (
-    run.run,
-    backend.init,
-    backend.show,
-    backend.replay,
-    identify.identify,
-    vectors.export,
-    vectors.judge,
-    publishing.table,
-    publishing.badge,
-    publishing.diff,
-    publishing.merge,
-):
-    app.command()(command)
+if TYPE_CHECKING:
+    from typer import Typer
 
 
 def main() -> None:
     """Run the command line. A run that cannot be made ends with one line and status 2."""
+    if sys.argv[1:2] == ["run"]:
+        stop_on_signals()  # Before the imports, so that a Ctrl-C among them leaves a report too.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every encoding has ε
     try:
-        app(prog_name="normspec")
+        _dispatch()
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _dispatch() -> None:
+    from normspec_adapters.errors import SetupError
+
+    try:
+        _app()(prog_name="normspec")
     except SetupError as error:
         print(f"normspec: {printable(str(error), 2000)}", file=sys.stderr)
         sys.exit(2)
+
+
+def _app() -> "Typer":
+    from typer import Typer
+
+    from normspec.cli import backend, identify, publishing, run, vectors
+
+    app = Typer(
+        help="Is this normalisation layer right?",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for command in (
+        run.run,
+        backend.init,
+        backend.show,
+        backend.replay,
+        identify.identify,
+        vectors.export,
+        vectors.judge,
+        publishing.table,
+        publishing.badge,
+        publishing.diff,
+        publishing.merge,
+    ):
+        app.command()(command)
+    return app

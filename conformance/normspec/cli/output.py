@@ -20,7 +20,7 @@ def publish(reports: "list[Report]", json: Path | None) -> None:
     from rich.console import Console
 
     from normspec.results.storage import save_reports
-    from normspec.runner.processes import discard_output
+    from normspec.runner.console import discard_output
 
     if json:
         save_reports(reports, json)

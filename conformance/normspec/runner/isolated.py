@@ -21,7 +21,7 @@ from normspec.cases.call import Call
 from normspec.cases.case import Case
 from normspec.oracle.outcome import Outcome
 from normspec.results.records import Settings
-from normspec.runner.processes import discard_output
+from normspec.runner.console import discard_output
 from normspec.runner.worker import Worker
 from normspec.text import printable
 from normspec_adapters import Adapter, SetupError

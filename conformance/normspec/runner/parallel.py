@@ -55,7 +55,7 @@ def run_in_workers(
             working = [threads.submit(work, worker) for worker in used]
             for future in wait(working, return_when=FIRST_EXCEPTION).done:
                 future.result()
-        except KeyboardInterrupt:
+        except InterruptedError:
             run.interrupted = True
         finally:
             for worker in workers:

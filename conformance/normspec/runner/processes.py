@@ -9,6 +9,8 @@ from multiprocessing.context import BaseContext
 
 import psutil
 
+from normspec.runner.console import discard_output
+
 _ONE_THREAD = {
     "OMP_NUM_THREADS": "1",
     "OMP_WAIT_POLICY": "passive",
@@ -42,13 +44,6 @@ def prepare_context(libraries: Iterable[str]) -> BaseContext:
             os.dup2(stream, number)
             os.close(stream)
     return multiprocessing.get_context("forkserver")
-
-
-def discard_output() -> None:
-    """Send this process's output and errors, from any language, nowhere."""
-    with open(os.devnull, "wb") as nowhere:
-        for number in (1, 2):
-            os.dup2(nowhere.fileno(), number)
 
 
 def default_jobs() -> int:

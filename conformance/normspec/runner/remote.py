@@ -17,6 +17,7 @@ from normspec.diagnosis.explain import unexplained
 from normspec.oracle.outcome import Problem
 from normspec.results.records import Backend, Cell, Coverage, Failure, Settings
 from normspec.runner import isolated
+from normspec.runner.console import STOP
 from normspec.runner.isolated import CurrentCall, Poisoned, Target
 from normspec.runner.search import Searched
 from normspec.runner.tally import Tally
@@ -147,7 +148,7 @@ class RemoteWorker:
 
     def _call(self, method: str, *arguments: Any) -> Any:
         with self._busy:
-            if self._closed:
+            if self._closed or STOP.is_set():
                 raise InterruptedError
             return self._call_worker(method, *arguments)
 
@@ -164,7 +165,7 @@ class RemoteWorker:
         try:
             self._pipe.send((trouble.deadly, method, arguments))
             while not wait([self._pipe, process.sentinel], 0.05):
-                if self._closed:
+                if self._closed or STOP.is_set():
                     raise InterruptedError
                 # After a hang the unit has failed already, so more need not be waited for so long.
                 if waited := self._current.overdue(self._timeout / (4 if trouble.hangs else 1)):
