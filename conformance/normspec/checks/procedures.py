@@ -52,7 +52,7 @@ def rounded_to_nearest(session: Session, case: Case) -> Outcome:
         short = np.mean(np.abs(outcome.outputs[name].astype(np.float64)) < np.abs(want))
         if short > 0.75:
             message = f"{short:.0%} of {name} is {LEANS}, where about half should be"
-            outcome.problems.append(Problem(SUBJECTS[name], message, name, excess=0.0))
+            outcome.problems.append(Problem(SUBJECTS[name], message, name, excess=0.0, error=0.0))
     return outcome
 
 

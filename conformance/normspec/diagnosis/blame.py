@@ -4,7 +4,7 @@ Cases cross many factors. A failing one is stripped of them one after another, a
 charged to the factor whose removal cures it.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,7 +19,9 @@ from normspec.cases.values import members
 from normspec.checks.catalogue import CHECKS
 from normspec.checks.check import Check
 from normspec.checks.procedures import Procedure, values
+from normspec.diagnosis import severity
 from normspec.oracle.outcome import SUBJECTS, Outcome, Problem, Subject
+from normspec.results.records import RANKS, Cell, Rank
 from normspec_adapters import NotApplicable, Unsupported
 
 DEFINITION = "formula.definition"
@@ -35,6 +37,8 @@ HOME: dict[Subject, str] = {
     "earlier": "memory.fresh-output",
 }
 """The clause of each subject, if no factor is to blame."""
+STEP = 8
+"""An error so many times another is of another order, and may have another cause."""
 _LARGE = 2**14
 
 
@@ -50,9 +54,25 @@ class Finding(NamedTuple):
     """The name of the factor to blame; "" if none is, and None if that was not looked into."""
 
     @property
+    def cell(self) -> Cell:
+        return Cell(self.clause, self.case.op, self.case.dtype)
+
+    @property
     def everywhere(self) -> bool:
         """Whether y is wrong even in the simplest case."""
         return self.factor == "" and self.problem.subject == "y"
+
+    @property
+    def rank(self) -> Rank:
+        return severity.rank(self.case, self.problem)
+
+    @property
+    def gravity(self) -> tuple[int, float]:
+        """Larger for a worse one."""
+        return -RANKS.index(self.rank), self.problem.error
+
+    def outranks(self, others: Iterable["Finding"]) -> bool:
+        return all(self.gravity[0] > other.gravity[0] for other in others)
 
 
 def attempt(procedure: Procedure, session: Session, case: Case) -> Outcome | None:
@@ -61,6 +81,22 @@ def attempt(procedure: Procedure, session: Session, case: Case) -> Outcome | Non
         return procedure(session, case)
     except (Unsupported, NotApplicable):
         return None
+
+
+def blame_gravest(
+    session: Session, check: Check, case: Case, problem: Problem, suspects: Collection[object] = ()
+) -> list[Finding]:
+    """The finding that `blame` makes, and a worse one for the same clause if there is any."""
+    finding = blame(session, check, case, problem, suspects)
+    # Stripping can take most of the error away, and hard values can hide that easy ones fail too.
+    worst = finding._replace(check=check.clause, case=case, problem=problem)
+    if worst.rank == "fragile" and (usual := severity.realistic_values(case)) != case:
+        outcome = attempt(check.procedure, session, usual)
+        if outcome and (found := outcome.problem(problem.subject)) and not found.raised:
+            worst = max(worst, worst._replace(case=usual, problem=found), key=lambda f: f.gravity)
+    far_worse = worst.rank == finding.rank and worst.problem.error > STEP * finding.problem.error
+    is_same = problem.subject == finding.problem.subject
+    return [finding, worst] if is_same and (far_worse or worst.outranks([finding])) else [finding]
 
 
 def blame(
@@ -151,6 +187,10 @@ def _culprit(
         if outcome is None or not (outcome.problems or subject in outcome.ratios):
             continue
         left = outcome.problem(subject)
+        if left and left.raised != problem.raised:  # another fault
+            if problem.raised:
+                return charged(factor)
+            continue
         strict = factor.resizes and problem.ratio is not None
         # Weak arithmetic remains, and was never far away or has only shrunk with the size.
         nearly = problem.marginal or case.size > 256 >= simpler.size

@@ -1,17 +1,19 @@
 """From findings to the failures that a report shows: each cause shrunk and diagnosed once."""
 
+from math import isfinite
+
 import msgspec
 
 from normspec.backend.session import Session
 from normspec.checks import giant, procedures, relations
 from normspec.checks.catalogue import CHECKS
-from normspec.diagnosis import evidence
+from normspec.diagnosis import evidence, severity
 from normspec.diagnosis.blame import DEFINITION, Finding
 from normspec.diagnosis.diagnose import diagnose, unrepeatable
 from normspec.diagnosis.experiment import Diagnosis, Experiment
 from normspec.diagnosis.shrink import shrink
 from normspec.oracle.outcome import Outcome, Problem
-from normspec.results.records import Cause, Cell, Failure
+from normspec.results.records import Cause, Example, Failure
 from normspec.spec import clauses
 
 
@@ -19,7 +21,8 @@ def explain(session: Session, findings: list[Finding]) -> list[Failure]:
     """Account for each finding by a cause that is already known, or else investigate it."""
     diagnosed: list[tuple[Diagnosis, Failure]] = []
     others: dict[str, Failure] = {}
-    for finding in sorted(findings, key=_precedence):
+    firsts = {finding.cell: finding for finding in reversed(findings)}
+    for finding in sorted([*firsts.values()][::-1], key=_precedence):
         varies = _can_be_varied(finding)
         experiment = Experiment(session, _by_value(session, finding) if varies else finding)
         bare, case = unexplained(finding), experiment.finding.case
@@ -42,15 +45,29 @@ def explain(session: Session, findings: list[Finding]) -> list[Failure]:
             diagnosed.append((diagnosis, failure))
         else:
             others[likeness] = failure
-    return [*(failure for _, failure in diagnosed), *others.values()]
+    failures = [*(failure for _, failure in diagnosed), *others.values()]
+    for failure in failures:
+        worst = unexplained(
+            max((f for f in findings if f.cell in failure.cells), key=lambda f: f.gravity)
+        )
+        failure.rank, failure.worst = worst.rank, worst.worst
+    return failures
 
 
 def unexplained(finding: Finding) -> Failure:
     """A finding as it stands, without running anything."""
-    case = finding.case
-    cell = Cell(finding.clause, case.op, case.dtype)
-    clause = DEFINITION if finding.everywhere else finding.clause
-    return Failure(clause, finding.check, case, finding.problem.message, [cell])
+    check, case, problem = finding.check, finding.case, finding.problem
+    error = float(f"{problem.error:.3g}") if isfinite(problem.error) else None
+    return Failure(
+        DEFINITION if finding.everywhere else finding.clause,
+        check,
+        case,
+        problem.message,
+        [finding.cell],
+        rank=finding.rank,
+        symptom=severity.symptom(problem),
+        worst=Example(check, case, problem.message, error),
+    )
 
 
 def _as_it_is(session: Session, finding: Finding) -> Failure:

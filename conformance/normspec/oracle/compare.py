@@ -1,7 +1,7 @@
 """Comparing outputs with the truth, a cache-sized block of groups at a time."""
 
 from collections.abc import Callable, Collection, Iterator
-from math import prod
+from math import inf, prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,6 +32,8 @@ class Worst(NamedTuple):
     got: float
     want: float
     bound: float
+    error: float = 0.0
+    """The largest error of a wrong element, as a share of a typical right value."""
 
 
 def compare(
@@ -61,10 +63,13 @@ def compare(
             ):  # A formula that gives NaN would otherwise be outside the domain, and fit.
                 bound = np.where(np.isfinite(expected.want), expected.bound, EXACT)
                 expected = expected._replace(bound=bound)
-            found = worst_of(got, expected)
+            across = groups.axes if SLOTS[name].per == "element" else None
+            found = worst_of(got, expected, across, least=float(name == "y"))
             if name not in worst or found.ratio > worst[name].ratio:
                 at = _locate(name, found.at, index, groups, outputs[name].shape)
-                worst[name] = found._replace(at=at)
+                worst[name], found = found._replace(at=at), worst.get(name, found)
+            if found.error > worst[name].error:
+                worst[name] = worst[name]._replace(error=found.error)
     return worst
 
 
@@ -79,8 +84,13 @@ def expectations(
         }
 
 
-def worst_of(got: Array, expected: Expected) -> Worst:
-    """The element of `got` with the largest error over bound."""
+def worst_of(
+    got: Array, expected: Expected, across: tuple[int, ...] | None = None, least: float = 1.0
+) -> Worst:
+    """The element of `got` with the largest error over bound.
+
+    A typical value is the root mean square `across` some axes, and at `least` so large.
+    """
     want, bound = expected
     if want.size == 0:
         return Worst(0.0, (), 0.0, 0.0, 0.0)
@@ -92,7 +102,14 @@ def worst_of(got: Array, expected: Expected) -> Worst:
         ratio[(got == want) | (np.isnan(got) & np.isnan(want))] = 0
         ratio[np.isnan(bound) | (np.isinf(bound) & np.isfinite(got))] = -1
     at = np.unravel_index(ratio.argmax(), ratio.shape)
-    return Worst(float(ratio[at]), at, float(got[at]), float(want[at]), float(bound[at]))  # type: ignore[arg-type]
+    error = 0.0
+    if ratio[at] > 1:
+        size = np.abs(np.nan_to_num(want, posinf=0, neginf=0))
+        typical = np.maximum(np.sqrt(np.square(size).mean(across, keepdims=True)), least)
+        errors = np.abs(got - want) / np.maximum(size, typical)
+        error = float(np.nan_to_num(errors.max(where=ratio > 1, initial=0), nan=inf, posinf=inf))
+    values = (float(each[at]) for each in (got, want, bound))
+    return Worst(float(ratio[at]), at, *values, error)  # type: ignore[arg-type, call-arg]
 
 
 def _blocks(

@@ -84,7 +84,7 @@ def mismatch(name: str, worst: Worst) -> Problem:
     message = f"{name}{list(worst.at)} is {worst.got:.{digits}g}, and should be {wanted}"
     if ratio is not None:
         message += f" ({ratio:.3g} times the bound)"
-    return Problem(SUBJECTS[name], message, name, ratio, worst.at)
+    return Problem(SUBJECTS[name], message, name, ratio, worst.at, error=worst.error)
 
 
 def _check_masked(outcome: Outcome, call: Call, outputs: dict[str, Array]) -> None:

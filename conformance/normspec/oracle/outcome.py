@@ -72,4 +72,4 @@ class Outcome:
     def problem(self, subject: Subject) -> Problem | None:
         """The gravest problem with `subject`."""
         found = [problem for problem in self.problems if problem.subject == subject]
-        return min(found, key=lambda problem: problem.weak, default=None)
+        return min(found, key=lambda problem: (problem.weak, -problem.error), default=None)

@@ -74,12 +74,14 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.status in ("fail", "error")
 
 
-class Cause(msgspec.Struct, frozen=True):
+class Cause(msgspec.Struct, frozen=True, omit_defaults=True):
     """An explanation that was tested against the backend's outputs, and fits them."""
 
     kind: str
     """A stable slug, such as ``eps-outside-sqrt``."""
     text: str
+    is_condition: bool = False
+    """Whether it only says which calls fail, as the failure's condition does."""
 
 
 class Example(msgspec.Struct, frozen=True):
@@ -111,6 +113,8 @@ class Failure(msgspec.Struct, omit_defaults=True):
     cause: Cause | None = None
     condition: str = ""
     """The calls that fail, as words that complete "fails when"; "" if all do, or it is unknown."""
+    pattern: Cause | None = None
+    """What the error looks like, beside a cause that is only a condition."""
     rank: Rank | None = None
     symptom: Symptom | None = None
     worst: Example | None = None

@@ -11,7 +11,7 @@ from normspec.cases.factors.structure import DEGENERACY
 from normspec.cases.space import Row
 from normspec.checks.catalogue import CHECKS
 from normspec.checks.check import Check
-from normspec.diagnosis.blame import DEFINITION, HOME, Finding, blame
+from normspec.diagnosis.blame import DEFINITION, HOME, Finding, blame_gravest
 from normspec.oracle.outcome import SUBJECTS, Outcome, Problem
 from normspec.runner.tally import Tally
 
@@ -79,30 +79,43 @@ class Ledger:
                 self.tallies[clause].decline(reason)
 
     def charge(self, case: Case, outcome: Outcome) -> list[Finding]:
-        """Blame each problem that may be news, and return what they were put down to."""
-        found = []
+        """Note each problem. Those that may be news are blamed, and their findings returned."""
+        blamed = []
         for subject in dict.fromkeys(problem.subject for problem in outcome.problems):
             problem = outcome.problem(subject)
-            if problem and not self._is_known(case, problem):
+            assert problem
+            known = self._known(case, problem)
+            seen = Finding(known[0].clause if known else "", DEFINITION, case, problem)
+            if seen.outranks(known):
                 alike = (f for f in self.findings if f.problem.raised == problem.raised)
                 # Taking away axes of size 1 changes too much to be tried out of turn.
                 suspects = {f.factor for f in alike if not f.problem.weak} - {DEGENERACY.name}
-                found.append(finding := blame(self._session, _SEARCH, case, problem, suspects))
-                if all(earlier.clause != finding.clause for earlier in self.findings):
-                    self.tallies[finding.clause].findings.append(finding)
-                self.findings.append(finding)
-        return found
+                found = blame_gravest(self._session, _SEARCH, case, problem, suspects)
+                blamed.append(found[0])
+                self.findings += found
+            else:
+                # Diagnosis may yet find that it lies apart from the known ones.
+                found = [] if problem.weak else [seen]
+            for finding in found:
+                self.tallies[finding.clause].findings.append(finding)
+        return blamed
 
     def is_first(self, problem: Problem) -> bool:
         """Whether nothing at all was known to be wrong with its subject."""
         return all(finding.problem.subject != problem.subject for finding in self.findings)
 
-    def fails_everywhere(self, subject: str) -> bool:
-        return any(f.factor == "" and f.problem.subject == subject for f in self.findings)
+    def never_gives(self, subject: str) -> bool:
+        """Whether even the plainest call gives no values of it."""
+        plainest = (finding.problem for finding in self.findings if finding.factor == "")
+        return any(problem.subject == subject and not problem.output for problem in plainest)
 
-    def _is_known(self, case: Case, problem: Problem) -> bool:
-        if problem.subject not in SUBJECTS.values():
-            return not self.is_first(problem)
-        clause = DATA.charge(case, problem.subject)
-        weak_too = problem.weak and any(finding.clause == clause for finding in self.findings)
-        return weak_too or self.fails_everywhere(problem.subject)
+    def _known(self, case: Case, problem: Problem) -> list[Finding]:
+        """The findings that would account for a problem, so that it need not be blamed."""
+        subject = problem.subject
+        alike = [finding for finding in self.findings if finding.problem.subject == subject]
+        if subject not in SUBJECTS.values():
+            return alike
+        clause = DATA.charge(case, subject) if problem.weak else None
+        return [f for f in self.findings if f.clause == clause] or [
+            f for f in alike if f.factor == ""
+        ]

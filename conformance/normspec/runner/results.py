@@ -9,29 +9,35 @@ from normspec.runner.tally import Tally
 from normspec.spec import clauses
 
 
-def settle(tallies: dict[Cell, Tally]) -> list[tuple[Result, Finding | None]]:
-    """Give each cell its result, and if it failed, the finding that was charged to it.
+def settle(tallies: dict[Cell, Tally]) -> list[Result]:
+    """Give each cell its result.
 
     A wrong output that was seen is reported even if its clause was not asked for.
     """
-    found = [finding for tally in tallies.values() for finding in tally.findings]
-    charged = {Cell(f.clause, f.case.op, f.case.dtype): Tally() for f in found}
-    settled = []
-    for cell, tally in (charged | tallies).items():
-        finding = next((f for f in (*tally.findings, *found) if f.clause == cell.clause), None)
-        settled.append((_result(cell, tally, finding), finding))
-    return settled
+    charged: dict[Cell, list[Finding]] = {}
+    for finding in findings_of(tallies):
+        charged.setdefault(finding.cell, []).append(finding)
+    every = {cell: Tally() for cell in charged} | tallies
+    return [_result(cell, tally, charged.get(cell, [])) for cell, tally in every.items()]
 
 
-def _result(cell: Cell, tally: Tally, finding: Finding | None) -> Result:
+def findings_of(tallies: dict[Cell, Tally]) -> list[Finding]:
+    """All that were made, first those that a clause's own check made."""
+    found = [(cell, finding) for cell, tally in tallies.items() for finding in tally.findings]
+    return [finding for _, finding in sorted(found, key=lambda pair: pair[0] != pair[1].cell)]
+
+
+def _result(cell: Cell, tally: Tally, findings: list[Finding]) -> Result:
     result = partial(Result, *cell, clauses()[cell.clause].level, declined=tally.declined)
-    if finding:
-        ratio = finding.problem.ratio
+    if findings:
+        worst = max(findings, key=lambda finding: finding.gravity)
+        ratios = [finding.problem.ratio or 0.0 for finding in findings]
         return result(
-            "error" if finding.problem.raised or finding.problem.fatal else "fail",
+            "error" if worst.problem.raised or worst.problem.fatal else "fail",
             max(tally.cases, 1),
-            worst=None if ratio is None else _rounded(max(ratio, tally.worst)),
+            worst=None if worst.problem.ratio is None else _rounded(max(*ratios, tally.worst)),
             note="" if tally.cases else tally.note,
+            rank=worst.rank,
         )
     if tally.cases:
         return result("pass", tally.cases, worst=_rounded(tally.worst))

@@ -14,10 +14,10 @@ from normspec.cases.space import Choices
 from normspec.diagnosis.blame import Finding
 from normspec.diagnosis.explain import unexplained
 from normspec.results.grouping import distinct, in_order, in_run_order
-from normspec.results.records import Backend, Cell, Coverage, Failure, Result, Settings
+from normspec.results.records import Backend, Cell, Coverage, Failure, Settings
 from normspec.results.report import Report
 from normspec.runner.plan import Unit, cells, units
-from normspec.runner.results import settle
+from normspec.runner.results import findings_of, settle
 from normspec.runner.search import Searched
 from normspec.runner.tally import Tally
 from normspec.runner.worker import Worker
@@ -107,7 +107,7 @@ class Run:
             settings=self.settings,
             complete=not self.interrupted,
             seconds=round(time.monotonic() - self._started, 2),
-            results=in_order([result for unit in self.units for result, _ in self._settled(unit)]),
+            results=in_order(r for unit in self.units for r in settle(dict(self._tallies[unit]))),
             failures=distinct(failures),
             cases=sum(list(self._cases.values())),
             coverage=in_run_order(list(self._coverage.values())),
@@ -137,12 +137,9 @@ class Run:
             self._cases[plain] = searched.coverage.calls * bool(searched.tallies)
         return searched.can_go_on
 
-    def _settled(self, unit: Unit) -> list[tuple[Result, Finding | None]]:
-        return settle(dict(self._tallies[unit]))
-
     def _findings(self, op: str) -> list[Finding]:
-        settled = (pair for unit in self.units if unit.op == op for pair in self._settled(unit))
-        return [finding for _, finding in settled if finding]
+        units = (unit for unit in self.units if unit.op == op)
+        return [finding for unit in units for finding in findings_of(dict(self._tallies[unit]))]
 
 
 def run_here(worker: Worker, earlier: Iterable[tuple[str, Case]] = ()) -> Report:

@@ -83,7 +83,7 @@ class Search:
 
     @property
     def _can_go_on(self) -> bool:
-        return not self._ledger.fails_everywhere(self._main)
+        return not self._ledger.never_gives(self._main)
 
     def _make_plans(self) -> None:
         """Start each array anew, unless an earlier round has left some of it to do."""

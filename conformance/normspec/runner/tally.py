@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from normspec.backend.session import Session
 from normspec.cases.case import Case
 from normspec.checks.check import Check
-from normspec.diagnosis.blame import Finding, blame
+from normspec.diagnosis.blame import Finding, blame_gravest
 from normspec.oracle.outcome import Outcome
 from normspec.spec import clauses
 from normspec.text import printable
@@ -22,7 +22,6 @@ class Tally:
     worst: float = 0.0
     note: str = ""
     findings: list[Finding] = field(default_factory=list)
-    """At most one for each clause that was charged."""
     hidden_by: Finding | None = None
     """Another clause's fault, for which a case said nothing about this one."""
 
@@ -49,7 +48,7 @@ class Tally:
 
 
 def tally(session: Session, check: Check, cases: Iterable[Case]) -> Tally:
-    """Put the cases to the backend, until the clause has failed."""
+    """Put the cases to the backend. A failure does not end that, since it may hide a worse one."""
     total = Tally()
     for case in cases:
         try:
@@ -58,8 +57,7 @@ def tally(session: Session, check: Check, cases: Iterable[Case]) -> Tally:
             total.decline(reason)
         else:
             _record(total, session, check, case, outcome)
-            # accuracy goes on, because tables show its worst error.
-            if _has_failed(total, check) and not check.clause.startswith("accuracy"):
+            if any(f.clause == check.clause and f.problem.raised for f in total.findings):
                 break
     return total
 
@@ -73,21 +71,20 @@ def _record(total: Tally, session: Session, check: Check, case: Case, outcome: O
         # A SHOULD's cases may lie outside what is required, so nothing else is charged for them.
         if optional and (problem.weak or not own):
             continue
-        if not own and any(earlier.problem.subject == subject for earlier in total.findings):
+        found = [finding := Finding(check.clause, check.clause, case, problem)]
+        earlier = [
+            each
+            for each in total.findings
+            if (each.clause == check.clause if own else each.problem.subject == subject)
+        ]
+        if not optional and finding.outranks(earlier):
+            finding, *_ = found = blame_gravest(session, check, case, problem)
+        elif not own:
             continue
-        if optional or (own and _has_failed(total, check)):
-            finding = Finding(check.clause, check.clause, case, problem)
-        else:
-            finding = blame(session, check, case, problem)
+        total.findings += found
         if finding.clause == check.clause:
             judged, ratios = True, [*ratios, problem.ratio or 0.0]
         elif (own and not problem.weak) or not outcome.outputs:
             judged, total.hidden_by = False, total.hidden_by or finding
-        if all(earlier.clause != finding.clause for earlier in total.findings):
-            total.findings.append(finding)
     if judged:
         total.count(max(ratios))
-
-
-def _has_failed(total: Tally, check: Check) -> bool:
-    return any(finding.clause == check.clause for finding in total.findings)

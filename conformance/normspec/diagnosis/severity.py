@@ -1,0 +1,53 @@
+"""How much a failure matters."""
+
+from normspec.cases.case import USUAL, Case
+from normspec.cases.formats import format_of
+from normspec.cases.geometry import extent, is_valid
+from normspec.oracle.outcome import Problem
+from normspec.results.records import Rank, Symptom
+
+_FAR = 0.01
+"""The share of a typical value by which one that is far out errs."""
+_ROUNDINGS = 8
+"""In 16 bits it must be so many roundings too."""
+_USUAL_MEAN = 30
+"""In deviations."""
+
+
+def symptom(problem: Problem) -> Symptom:
+    if problem.raised:
+        return "exception" if problem.message.startswith("raised") else "death"
+    return "write" if problem.subject in ("inputs", "surroundings", "earlier") else "output"
+
+
+def rank(case: Case, problem: Problem) -> Rank:
+    if symptom(problem) != "output":
+        return "crash"
+    # Where the bound itself is wide, a right kernel may be nearly as far out.
+    near_bound = problem.ratio is not None and problem.ratio < 2
+    if near_bound or problem.error <= max(_FAR, _ROUNDINGS * format_of(case.dtype).v):
+        return "imprecise"
+    return "wrong" if is_realistic(case) else "fragile"
+
+
+def is_realistic(case: Case) -> bool:
+    """Whether real models make such calls."""
+    if not is_valid(case) or not case.size or (extent(case)[1] <= 2 and not case.inference):
+        return False
+    return case.mask not in ("one", "empty-group", "nothing") and realistic_values(case) == case
+
+
+def realistic_values(case: Case) -> Case:
+    """The case, with ordinary values for any that are extreme.
+
+    Real activations reach the top of float16's range, and real variances come down to ε.
+    """
+    usual = case.data in ("normal", "uneven", "sparse", "peaks", "ramp", "spiky", "extremes")
+    usual |= case.data == "offset" and case.offset <= _USUAL_MEAN
+    if not usual or not 1e-3 <= case.scale <= format_of("float16").largest:
+        case = case.but(data="uneven", scale=USUAL.scale, offset=0.0)
+    if not 1e-12 <= case.eps <= 0.01:
+        case = case.but(eps=USUAL.eps)
+    if case.mask != "none" and case.padding in ("nan", "inf"):
+        case = case.but(padding=USUAL.padding)
+    return case.but(running="random") if case.running == "wild" else case
