@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from normspec_reference.definition import Array, input_gradient, real, standardise
+from normspec_reference.definition import Array, input_gradient, real
 from normspec_reference.groups import batch_groups, channel_groups, instance_groups, layer_groups
+from normspec_reference.stable import measure
 from normspec_reference.view import View
 
 Gradients: TypeAlias = tuple[Array, Array | None, Array | None]
@@ -104,14 +105,14 @@ def _gradients(
     running: tuple[Array, Array] | None = None,
 ) -> Gradients:
     xp, groups, mask = view.xp, view.groups, view.mask
-    standardised = standardise(xp, view.x, groups, view.eps, mask, running)
+    measured = measure(xp, view.x, groups, view.eps, mask, running)
     dy = real(xp, view.elements(dy, "dy"), mask)
     g = dy if weight is None else dy * view.parameter(weight, "weight")
-    dx = input_gradient(xp, g, standardised, groups, mask, training=running is None)
+    dx = input_gradient(xp, g, measured.of, groups, mask, training=running is None) / measured.unit
     if weight is None:
         return view.as_elements(dx, x), None, None
     dweight, dbias = (
         view.as_parameter(xp.sum(terms, axis=groups.shared_axes, keepdims=True), weight)
-        for terms in (dy * standardised.h, dy)
+        for terms in (dy * measured.h, dy)
     )
     return view.as_elements(dx, x), dweight, dbias

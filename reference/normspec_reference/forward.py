@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from numbers import Real
 
-from normspec_reference.definition import Array, affine, blend, count, standardise, unbiased
+from normspec_reference.definition import Array, affine, blend, count, unbiased
 from normspec_reference.groups import (
     Groups,
     batch_groups,
@@ -11,6 +11,7 @@ from normspec_reference.groups import (
     instance_groups,
     layer_groups,
 )
+from normspec_reference.stable import measure
 from normspec_reference.view import View
 
 
@@ -122,7 +123,7 @@ def batch_norm(
     view = View(x, batch_groups(tuple(x.shape), channel_axis), eps, mask)
     xp, groups, mask = view.xp, view.groups, view.mask
     running = view.running(running_mean, running_var, training=training)
-    batch = standardise(xp, view.x, groups, view.eps, mask, None if training else running)
+    batch = measure(xp, view.x, groups, view.eps, mask, None if training else running)
     if training and running is not None:
         n = count(xp, groups, mask, view.dtype)
         mean = blend(xp, running[0], batch.mean, momentum, n)
@@ -136,7 +137,7 @@ def _normalise(
     x: Array, weight: Array | None, bias: Array | None, groups: Groups, eps: float, mask: Array
 ) -> Array:
     view = View(x, groups, eps, mask)
-    h = standardise(view.xp, view.x, groups, view.eps, view.mask).h
+    h = measure(view.xp, view.x, groups, view.eps, view.mask).h
     return _output(view, h, x, weight, bias)
 
 
