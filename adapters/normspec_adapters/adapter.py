@@ -9,6 +9,7 @@ from normspec_adapters.conventions import Conventions
 from normspec_adapters.errors import SetupError, choose
 from normspec_adapters.kernels import Kernel, differentiate, read_kernel
 from normspec_adapters.limits import Limits
+from normspec_adapters.names import hint, meant_by
 from normspec_adapters.operators import DTYPES, OPS, SIGNATURES
 
 if TYPE_CHECKING:
@@ -50,6 +51,8 @@ class Adapter:
         settings to a float32 x of shape (1, 1, 2), so that its default ε can be observed.
     note
         A sentence for tables to print beside the name.
+    ignored
+        The names of functions beside these that seem meant to be tested. Loading a target fills it.
     """
 
     name: str
@@ -65,6 +68,7 @@ class Adapter:
     jit: bool = False
     defaults: Mapping[str, Function] = field(default_factory=dict)
     note: str = ""
+    ignored: Sequence[str] = ()
 
     def __post_init__(self) -> None:
         dtypes = [self.dtypes] if isinstance(self.dtypes, str) else self.dtypes
@@ -88,6 +92,11 @@ class Adapter:
     def ops(self) -> set[str]:
         """The operators of which the backend has a forward or a backward."""
         return {name.removesuffix("_backward") for name in self.given}
+
+    @property
+    def hints(self) -> list[str]:
+        """A sentence about each of the `ignored` functions."""
+        return [hint(name, derived=meant_by(name) in self.kernels) for name in self.ignored]
 
     @cached_property
     def declared(self) -> Conventions:
@@ -120,5 +129,13 @@ class Adapter:
         functions = self.functions
         if not isinstance(functions, Mapping):
             functions = {getattr(each, "__name__", repr(each)): each for each in functions}
-        named = {choose("function", name, SIGNATURES): each for name, each in functions.items()}
+        named = {_public_name(name): each for name, each in functions.items()}
         return {name: read_kernel(name, function) for name, function in named.items()}
+
+
+def _public_name(name: str) -> str:
+    spelt = str(name).strip().lower()
+    if spelt not in SIGNATURES and (meant := meant_by(spelt)):
+        choices = f"Choose from: {', '.join(SIGNATURES)}."
+        raise SetupError(f"Unknown function {name!r}. Did you mean `{meant}`? {choices}")
+    return choose("function", name, SIGNATURES)

@@ -3,12 +3,10 @@
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
-from difflib import get_close_matches
 from importlib import import_module
 from importlib.machinery import SourceFileLoader
 from importlib.metadata import entry_points
 from importlib.util import find_spec
-from itertools import islice
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -16,6 +14,7 @@ from typing import Any
 from normspec_adapters.adapter import Adapter
 from normspec_adapters.backends import BUILTINS
 from normspec_adapters.errors import SetupError, choose
+from normspec_adapters.names import hint, is_helper, meant_by
 from normspec_adapters.operators import SIGNATURES
 
 ENTRY_POINTS = "normspec.targets"
@@ -37,17 +36,25 @@ def load_target(
     target: Any, *, arrays: str | None = None, conventions: Mapping[str, str] | None = None
 ) -> Adapter:
     """Make an adapter of a target's name, a path, a module, or one or more functions."""
-    name = None
+    name, home = None, target
     if isinstance(target, str | Path):
         name = str(target)
-        target = import_target(name)
+        home, target = _found(name)
     adapter = _as_adapter(target, name)
+    ignored = sorted({*adapter.ignored, *_ignored(target, adapter), *_ignored(home, adapter)})
     declared = adapter.declared.declare(conventions or {})
-    return replace(adapter, arrays=arrays or adapter.arrays, conventions=declared.as_dict())
+    return replace(
+        adapter, arrays=arrays or adapter.arrays, conventions=declared.as_dict(), ignored=ignored
+    )
 
 
 def import_target(name: str) -> Any:
     """The module or object that a target's name stands for."""
+    return _found(name)[1]
+
+
+def _found(name: str) -> tuple[ModuleType | None, object]:
+    """The module that the name points into, if it has the form SOURCE:NAME, and the target."""
     try:
         return _import(name)
     except SetupError:
@@ -56,22 +63,24 @@ def import_target(name: str) -> Any:
         raise SetupError(f"{name} cannot be imported: {type(error).__name__}: {error}") from error
 
 
-def _import(target: str) -> object:
+def _import(target: str) -> tuple[ModuleType | None, object]:
     source, _, attribute = target.rpartition(":")
     if is_path(target):
-        return _import_file(Path(target))
+        return None, _import_file(Path(target))
     if is_path(source):
-        return getattr(_import_file(Path(source)), attribute)
+        module = _import_file(Path(source))
+        return module, getattr(module, attribute)
     if target.lower() not in BUILTINS:
         registered = entry_points(group=ENTRY_POINTS)
         if target in registered.names:
-            return registered[target].load()
+            return None, registered[target].load()
         if source and source.lower() not in BUILTINS:
             sys.path.insert(0, str(Path.cwd()))
-            return getattr(import_module(source), attribute)
+            module = import_module(source)
+            return module, getattr(module, attribute)
         choose("target", target, [*BUILTINS, *registered.names, "FILE.py", "MODULE:ADAPTER"])
     name = target.strip().lower()
-    return BUILTINS[name].load(name)
+    return None, BUILTINS[name].load(name)
 
 
 def is_path(text: str) -> bool:
@@ -104,20 +113,37 @@ def _as_adapter(target: Any, name: str | None) -> Adapter:
     functions = {each: getattr(target, each) for each in SIGNATURES if hasattr(target, each)}
     if callable(target) and not functions:
         return Adapter(name=name, functions=[target])
-    hints = (
-        f"`{each}` is not a known name: did you mean `{close[0]}`?"
-        for each in dir(target)
-        if each not in SIGNATURES
-        and not each.startswith("_")
-        and callable(getattr(target, each, None))
-        if (
-            close := get_close_matches(
-                each.lower().replace("bwd", "backward"), SIGNATURES, 1, 0.8 if functions else 0.6
-            )
-        )
-        and close[0] not in functions
-    )
     if functions:
-        return Adapter(name=name, functions=functions, note=next(hints, ""))
+        return Adapter(name=name, functions=functions)
     choices = f"Define any of: {', '.join(SIGNATURES)}."
-    raise SetupError(" ".join([f"{name} has no known function.", *islice(hints, 1), choices]))
+    raise SetupError(
+        " ".join([f"{name} has no known function.", *map(hint, _near(target)), choices])
+    )
+
+
+def _near(holder: object) -> dict[str, Any]:
+    """The public callables of a module or an object whose names are near one of ours."""
+    names = (name for name in dir(holder) if not name.startswith("_") and meant_by(name))
+    return {name: each for name in names if callable(each := getattr(holder, name, None))}
+
+
+def _ignored(holder: object, adapter: Adapter) -> list[str]:
+    """Those of the holder's own functions that seem to be ones which the adapter lacks."""
+    given = [kernel.function for kernel in adapter.given.values()]
+    packages = {_package(each) for each in (holder, *given)}
+
+    def overlooked(name: str, function: Any) -> bool:
+        imported = isinstance(holder, ModuleType) and getattr(function, "__name__", "") == name
+        if isinstance(function, type) or (imported and _package(function) not in packages):
+            return False
+        # An operator that has its right name can only have been left out on purpose.
+        if name in SIGNATURES and name.removesuffix("_backward") not in adapter.given:
+            return False
+        return meant_by(name) not in adapter.given and function not in given and not is_helper(name)
+
+    return [name for name, function in _near(holder).items() if overlooked(name, function)]
+
+
+def _package(thing: object) -> str:
+    name = thing.__name__ if isinstance(thing, ModuleType) else getattr(thing, "__module__", "")
+    return str(name).partition(".")[0]

@@ -63,6 +63,7 @@ class Worker:
             conventions=adapter.declared.as_dict(),
             default_eps=default_eps(adapter),
             note=printable(adapter.note),
+            hints=[printable(hint) for hint in adapter.hints],
         )
 
     def on_gpu(self) -> bool:

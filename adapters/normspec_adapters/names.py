@@ -1,0 +1,42 @@
+"""Which public function another name seems to stand for."""
+
+import re
+from difflib import get_close_matches
+
+from normspec_adapters.operators import OPS
+
+_BACKWARD = re.compile(r"back(wards?|prop)?|bwd|bprop|grad(ient)?s?|vjp|deriv(ative)?")
+_FORWARD = re.compile(r"forward|fwd|fprop")
+_SHORT = {"ln": "layer_norm", "rms": "rms_norm", "bn": "batch_norm", "gn": "group_norm"}
+_SQUASHED = {op.replace("_", ""): op for op in OPS}
+_HELPERS = re.compile(
+    r"kernel|impl|helper|inner|launch|config|setup|make|get|ref|reference|naive|test|check|bench\w*"
+)
+
+
+def meant_by(name: str) -> str | None:
+    """The public name that `name` is a spelling of, with any words added, or None."""
+    text = re.sub("normali[sz](ation|e)", "norm", name.lower())
+    words = ["backward" if _is_backward(word) else word for word in re.findall("[a-z]+", text)]
+    rest, backward = _BACKWARD.subn("", _FORWARD.sub("", "".join(words)))
+    within = [op for squashed, op in _SQUASHED.items() if squashed in rest]
+    misspelt = [_SQUASHED[each] for each in get_close_matches(rest, _SQUASHED, 1, 0.85)]
+    op = next(iter(within + misspelt), _SHORT.get(rest))
+    return f"{op}_backward" if op and backward else op
+
+
+def is_helper(name: str) -> bool:
+    """Whether the name says that the function serves another, as ``rms_norm_kernel`` does."""
+    return name.startswith("_") or any(map(_HELPERS.fullmatch, name.lower().split("_")))
+
+
+def hint(name: str, *, derived: bool = False) -> str:
+    """What to say of a function that was left out. `derived` if autodiff stands in for it."""
+    effect = "autodiff takes its place" if derived else "it is not tested"
+    if (meant := meant_by(name)) == name:
+        return f"`{name}` is not among the target's functions, so {effect}."
+    return f"`{name}` is not a known name, so {effect}: did you mean `{meant}`?"
+
+
+def _is_backward(word: str) -> bool:
+    return word == "bw" or bool(get_close_matches(word, ["backward"], 1, 0.8))
