@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from normspec_adapters.errors import SetupError
-from normspec_adapters.operators import FEATURES, OPERATORS, SIGNATURES
+from normspec_adapters.operators import FEATURES, OPERATORS, SIGNATURES, SLOTS
 
 if TYPE_CHECKING:
     from normspec_adapters.arrays import Library
@@ -17,7 +17,7 @@ class Kernel(NamedTuple):
     function: Callable[..., Any]
     keywords: frozenset[str]
     derived: bool = False
-    """Whether it is a backward by autodiff, which takes ``bias=None`` to do without one."""
+    """Whether it is a backward by autodiff, as `differentiate` makes."""
 
 
 def read_kernel(name: str, function: Callable[..., Any]) -> Kernel:
@@ -40,23 +40,35 @@ def read_kernel(name: str, function: Callable[..., Any]) -> Kernel:
 
 
 def differentiate(op: str, forward: Kernel, library: "Library") -> Kernel:
-    """Make the backward of `op` from its forward, by the library's own autodiff."""
-    has_bias = OPERATORS[op].takes("bias")
+    """Make the backward of `op` from its forward, by the library's own autodiff.
+
+    It also takes the forward's `bias`, and the names of the inputs whose gradients are `wanted`.
+    It returns y after the gradients, with None for each that was not wanted.
+    """
+    operator = OPERATORS[op]
+    inputs = [name for name in operator.forward.arrays if SLOTS[name].gradient]
     # Any momentum will do: y does not depend on it.
-    fixed = {"momentum": 0.5} if OPERATORS[op].takes("momentum") else {}
+    fixed = {"momentum": 0.5} if operator.takes("momentum") else {}
 
     def backward(
-        dy: Any, x: Any, weight: Any, *running: Any, bias: Any = 0, **keywords: Any
+        dy: Any,
+        x: Any,
+        weight: Any,
+        *running: Any,
+        bias: Any = None,
+        wanted: tuple[str, ...] = (),
+        **keywords: Any,
     ) -> Any:
-        def y(x: Any, weight: Any = None, bias: Any = None) -> Any:
-            parameters = (weight, bias) if has_bias else (weight,)
+        given = dict(zip(inputs, (x, weight, bias), strict=False))
+        wanted = wanted or tuple(name for name in inputs if given[name] is not None)
+
+        def function(*primals: Any) -> Any:
+            arrays = given | dict(zip(wanted, primals, strict=True))
             copies = (None if each is None else library.copy(each) for each in running)
-            result = forward.function(x, *parameters, *copies, **keywords, **fixed)
+            result = forward.function(*arrays.values(), *copies, **keywords, **fixed)
             return result[0] if isinstance(result, tuple | list) else result
 
-        primals = [x] if weight is None else [x, weight]
-        if weight is not None and has_bias and bias is not None:
-            primals.append(library.copy(weight))
-        return (*library.vjp(y, tuple(primals), dy), None, None)[: 2 + has_bias]
+        y, gradients = library.vjp(function, tuple(given[name] for name in wanted), dy)
+        return *map(dict(zip(wanted, gradients, strict=True)).get, inputs), y
 
     return Kernel(backward, forward.keywords - {"momentum"}, derived=True)

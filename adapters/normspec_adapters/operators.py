@@ -10,7 +10,7 @@ DTYPES = ("float16", "bfloat16", "float32", "float64")
 
 FEATURES = frozenset({"axes", "channel_axis", "mask"})
 """Keywords that a backend's function may leave out, and so not have."""
-STRUCTURAL = ("axes", "channel_axis", "num_groups", "training")
+STRUCTURAL = ("axes", "channel_axis", "num_groups", "training", "wanted")
 """Keywords that a compiler must know the values of."""
 
 

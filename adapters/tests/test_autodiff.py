@@ -7,7 +7,8 @@ import pytest
 import torch
 
 import normspec_reference
-from normspec_adapters import Adapter, SetupError, Unsupported
+from normspec_adapters import Adapter, SetupError
+from normspec_adapters.arrays import NoGradient
 
 DY, X = np.random.default_rng(0).normal(size=(2, 3, 4)).astype("float32")
 WEIGHT = np.float32([0.5, -1, 0, 2])
@@ -24,7 +25,7 @@ def gradients(arrays, function, weight=WEIGHT, **options):
     library = adapter.library
     given = [None if each is None else library.put(each) for each in (DY, X, weight)]
     with library.scope("float32"):
-        result = adapter.kernels["layer_norm_backward"].function(*given, eps=0.5)
+        result = adapter.kernels["layer_norm_backward"].function(*given, bias=given[2], eps=0.5)
         return [None if each is None else library.get(each) for each in result]
 
 
@@ -34,6 +35,7 @@ def gradients(arrays, function, weight=WEIGHT, **options):
 @pytest.mark.parametrize("weight", [WEIGHT, None])
 def test_gradients_agree_with_the_closed_form(arrays, jit, weight):
     want = normspec_reference.layer_norm_backward(DY, X, weight, axes=(-1,), eps=0.5)
+    want += (normspec_reference.layer_norm(X, weight, weight, axes=(-1,), eps=0.5),)
     for got, wanted in zip(gradients(arrays, layer_norm, weight, jit=jit), want, strict=True):
         assert (got is None) if wanted is None else got == pytest.approx(wanted, abs=1e-5)
 
@@ -51,14 +53,16 @@ class ForwardOnly(torch.autograd.Function):
         ("torch", lambda x: torch.from_numpy(x.detach().numpy())),
         ("torch", lambda x: torch.mul(x, 2, out=torch.empty_like(x))),
         ("torch", ForwardOnly.apply),
+        ("torch", lambda x: torch.from_dlpack(x.__dlpack__())),
+        ("torch", lambda x: torch.special.zeta(x, 2.0)),
         ("jax", lambda x: jax.numpy.asarray(np.asarray(x))),
         ("jax", lambda x: jax.pure_callback(np.sqrt, jax.ShapeDtypeStruct(x.shape, x.dtype), x)),
         ("jax", lambda x: jax.lax.while_loop(lambda y: y.max() < 9, lambda y: y + 1, x)),
         ("mlx", lambda x: mx.linalg.inv(x[:, :3]).sum() * x),
     ],
 )
-def test_a_function_outside_autodiff_is_unsupported(arrays, opaque):
-    with pytest.raises(Unsupported, match="add a backward"):
+def test_a_function_outside_autodiff_has_no_gradient(arrays, opaque):
+    with pytest.raises(NoGradient):
         gradients(arrays, lambda x, weight, bias, *, eps: opaque(x))
 
 

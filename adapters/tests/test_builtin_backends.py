@@ -42,10 +42,11 @@ def call(target, function, arrays, keywords):
 
     with library.scope(arrays[0].dtype.name):
         given = [put(each) for each in arrays]
-        result = kernel.function(*given, **{k: put(keywords[k]) for k in kernel.keywords})
+        named = {k: put(keywords[k]) for k in kernel.keywords}
+        result = kernel.function(*given, **named, **({"bias": given[2]} if kernel.derived else {}))
         if function == "batch_norm" and adapter.declared.running_update == "in-place":
             result = (result, *given[3:])
-        outputs = result if isinstance(result, tuple) else (result,)
+        outputs = result[:3] if isinstance(result, tuple) else (result,)
         assert all(each is None or library.owns(each) for each in outputs)
         return [None if each is None else library.get(each) for each in outputs]
 

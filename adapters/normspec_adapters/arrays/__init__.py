@@ -2,11 +2,11 @@
 
 from importlib import import_module
 
-from normspec_adapters.arrays.library import Library
+from normspec_adapters.arrays.library import Library, NoGradient
 from normspec_adapters.errors import choose
 from normspec_adapters.extras import require
 
-__all__ = ["LIBRARIES", "Library", "load_library"]
+__all__ = ["LIBRARIES", "Library", "NoGradient", "load_library"]
 
 LIBRARIES = {
     "numpy": "numpy",

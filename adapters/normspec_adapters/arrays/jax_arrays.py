@@ -9,9 +9,15 @@ import jax
 import numpy as np
 from numpy.typing import NDArray
 
-from normspec_adapters.arrays.library import Library
-from normspec_adapters.errors import SetupError, Unsupported
+from normspec_adapters.arrays.library import Differentiated, Library, outside
+from normspec_adapters.errors import SetupError
 from normspec_adapters.operators import STRUCTURAL
+
+# How JAX says that a step has no rule for reverse mode.
+_HAS_NO_RULE = (
+    r"not support JVP|Differentiation rule for|cannot be differentiated|Linearization failed"
+    r"|[Rr]everse-mode differentiation"
+)
 
 
 class Arrays(Library):
@@ -45,15 +51,14 @@ class Arrays(Library):
         scope: AbstractContextManager[Any] = jax.enable_x64(dtype == "float64")
         return scope
 
-    def vjp(self, function: Callable[..., Any], primals: tuple[Any, ...], dy: Any) -> Any:
-        try:
+    def vjp(
+        self, function: Callable[..., Any], primals: tuple[Any, ...], dy: Any
+    ) -> Differentiated:
+        # A JAXTypeError says that the forward treats a tracer as a concrete array.
+        with outside(_HAS_NO_RULE, jax.errors.JAXTypeError):
             y, pull_back = jax.vjp(function, *primals)
-            return pull_back(dy.astype(y.dtype))
-        except (TypeError, ValueError, NotImplementedError) as error:
-            signs = ("differentiation", "JVP", "Linearization")
-            if isinstance(error, jax.errors.JAXTypeError) or any(s in str(error) for s in signs):
-                raise Unsupported("JAX cannot differentiate it; add a backward") from error
-            raise
+        with outside(_HAS_NO_RULE):
+            return y, pull_back(dy.astype(y.dtype))
 
     def copy(self, array: Any) -> Any:
         return array

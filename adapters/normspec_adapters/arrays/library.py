@@ -1,8 +1,9 @@
 """What the suite asks of an array library."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, ClassVar
 
 import ml_dtypes  # noqa: F401  (teaches NumPy the name "bfloat16")
@@ -11,6 +12,23 @@ from numpy.typing import NDArray
 from normspec_adapters.errors import NotApplicable, SetupError
 
 Shape = tuple[int, ...]
+Differentiated = tuple[Any, tuple[Any, ...]]
+"""y, and the gradient of each primal: None where autodiff gave none."""
+
+
+class NoGradient(Exception):
+    """A call lies outside autodiff altogether. The message says how that showed."""
+
+
+@contextmanager
+def outside(signs: str, *kinds: type[Exception]) -> Iterator[None]:
+    """Take an error of these kinds, or one that matches the pattern `signs`, for NoGradient."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, kinds) or re.search(signs, str(error)):
+            raise NoGradient(str(error).partition("\n")[0]) from error
+        raise
 
 
 class Library(ABC):
@@ -55,8 +73,10 @@ class Library(ABC):
         """The settings under which arrays of `dtype` are built and used."""
         return nullcontext()
 
-    def vjp(self, function: Callable[..., Any], primals: tuple[Any, ...], dy: Any) -> Any:
-        """The gradient of ``sum(function(*primals) * dy)`` with respect to each primal."""
+    def vjp(
+        self, function: Callable[..., Any], primals: tuple[Any, ...], dy: Any
+    ) -> Differentiated:
+        """``y = function(*primals)``, and the gradients of ``sum(y * dy)``. Raises NoGradient."""
         raise NotImplementedError
 
     def copy(self, array: Any) -> Any:

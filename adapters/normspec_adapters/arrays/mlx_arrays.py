@@ -8,8 +8,8 @@ import mlx.core as mx
 import numpy as np
 from numpy.typing import NDArray
 
-from normspec_adapters.arrays.library import Library, Shape
-from normspec_adapters.errors import NotApplicable, SetupError, Unsupported, choose
+from normspec_adapters.arrays.library import Differentiated, Library, Shape, outside
+from normspec_adapters.errors import NotApplicable, SetupError, choose
 
 
 class Arrays(Library):
@@ -50,15 +50,19 @@ class Arrays(Library):
         scope: AbstractContextManager[Any] = mx.stream(self._device)
         return scope
 
-    def vjp(self, function: Callable[..., Any], primals: tuple[Any, ...], dy: Any) -> Any:
-        try:
+    def vjp(
+        self, function: Callable[..., Any], primals: tuple[Any, ...], dy: Any
+    ) -> Differentiated:
+        outputs = []
+
+        def forward(*each: Any) -> Any:
+            outputs.append(y := function(*each))
             # Where y is wider than dy, the cast widens dy on its way back.
-            _, gradients = mx.vjp(lambda *each: function(*each).astype(dy.dtype), primals, [dy])
-        except ValueError as error:
-            if "vjp] Not implemented" in str(error):
-                raise Unsupported("MLX cannot differentiate it; add a backward") from error
-            raise
-        return tuple(gradients)
+            return y.astype(dy.dtype)
+
+        with outside(r"vjp\] Not implemented"):
+            _, gradients = mx.vjp(forward, primals, [dy])
+        return outputs.pop(), tuple(gradients)
 
     def copy(self, array: Any) -> Any:
         return mx.array(array)

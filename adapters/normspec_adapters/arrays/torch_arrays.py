@@ -7,21 +7,17 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from normspec_adapters.arrays.library import Library, Shape
-from normspec_adapters.errors import NotApplicable, SetupError, Unsupported
+from normspec_adapters.arrays.library import Differentiated, Library, NoGradient, Shape, outside
+from normspec_adapters.errors import NotApplicable, SetupError
 
-# How PyTorch says that a function lies outside autograd, which is no fault of the function.
-_OUTSIDE_AUTOGRAD = (
-    "requires grad",
-    "not have been used in the graph",
-    "cannot register a hook",
-    "require gradient",
-    "does not require grad",
-    "You must implement",
-    "no autograd formula",
-    "is not implemented",
-    "don't support automatic differentiation",
-    "modified by an inplace operation",
+# How PyTorch says that a function lies outside autograd: in the forward, and in the backward.
+_LEAVES_AUTOGRAD = (
+    r"Can't (call numpy|get __cuda_array_interface__|export tensors).* requires? grad"
+    r"|don't support automatic differentiation"
+)
+_HAS_NO_BACKWARD = (
+    r"You must implement (either )?the backward|no autograd formula"
+    r"|derivative for .* is not implemented"
 )
 
 
@@ -44,6 +40,7 @@ class Arrays(Library):
         cuda = self._device.type == "cuda"
         self.device = torch.cuda.get_device_name(self._device) if cuda else self._device.type
 
+    @torch.inference_mode(False)  # or the tensor could never be differentiated
     def put(self, host: NDArray[Any]) -> Any:
         if host.dtype.type.__name__ == "bfloat16":
             return torch.from_numpy(host.view(np.int16)).view(torch.bfloat16).to(self._device)
@@ -65,20 +62,25 @@ class Arrays(Library):
             raise NotApplicable(f"PyTorch did not keep the strides {strides}")
         return view
 
-    def vjp(self, function: Callable[..., Any], primals: tuple[Any, ...], dy: Any) -> Any:
+    # The backend, or the caller, may have turned autograd off for the whole process.
+    @torch.inference_mode(False)
+    @torch.enable_grad()
+    def vjp(
+        self, function: Callable[..., Any], primals: tuple[Any, ...], dy: Any
+    ) -> Differentiated:
         leaves = [primal.detach().requires_grad_() for primal in primals]
-        try:
+        with outside(_LEAVES_AUTOGRAD):
             y = function(*leaves)
-            # Given dy as an argument, autograd would import sympy just to compare shapes.
-            root = y.sum() if y.requires_grad else y
-            # A hook that held y would keep it, and all of its graph, alive for good.
-            upstream = dy.to(y.dtype)
-            y.register_hook(lambda _: upstream)
-            return torch.autograd.grad(root, leaves)
-        except (RuntimeError, BufferError) as error:
-            if any(sign in str(error) for sign in _OUTSIDE_AUTOGRAD):
-                raise Unsupported("autograd cannot differentiate it; add a backward") from error
-            raise
+        if not y.requires_grad:
+            raise NoGradient("y does not require grad")
+        # Given dy as an argument, autograd would import sympy just to compare shapes.
+        with torch.enable_grad():
+            root = y.sum()
+        # A hook that held y would keep it, and all of its graph, alive for good.
+        upstream = dy.to(y.dtype)
+        y.register_hook(lambda _: upstream)
+        with outside(_HAS_NO_BACKWARD):
+            return y.detach(), torch.autograd.grad(root, leaves, allow_unused=True)
 
     def copy(self, array: Any) -> Any:
         return array.clone()

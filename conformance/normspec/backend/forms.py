@@ -13,7 +13,7 @@ from normspec.cases.case import Case
 from normspec.cases.factor import Change, setting
 from normspec.cases.factors import sizes
 from normspec.cases.factors.structure import AXES, CHANNEL_AXIS, RANK
-from normspec.cases.geometry import groups_of, is_valid, plain, resized
+from normspec.cases.geometry import groups_of, is_valid, plain, plainest, resized
 from normspec_adapters import Limits
 
 Form = tuple[Change, ...]
@@ -45,6 +45,19 @@ def forms(limits: Limits, near: Form | None = None) -> Iterator[Form]:
     every = (tuple(filter(None, each)) for each in product(*([None, *kind] for kind in kinds)))
     yield from sorted(every, key=len)
     yield from ((partial(_of_width, width),) for width in sizes.MODEL_WIDTHS)
+
+
+def probes(case: Case) -> Iterator[Case]:
+    """Forward calls on either side of the usual reasons for a kernel to run other code."""
+    usual = plainest(case.op, case.dtype)
+    yield from (plain(usual, *size) for size in ((4, 16), (3, 33), (2, 1024), (2, 70_000)))
+    yield from (plain(usual, 1030, 4), RANK.at(usual, 4))
+    yield from (usual.but(weight="none", bias="none"), usual.but(x_layout="stepped"))
+    yield usual.but(mask="lengths")
+    if case.narrow:
+        yield usual.but(wide_parameters=True)
+    if case.operator.takes("training"):
+        yield usual.but(training=False)
 
 
 def _usual_axes(case: Case) -> bool:

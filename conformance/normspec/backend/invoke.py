@@ -6,6 +6,7 @@ from collections.abc import Collection
 from typing import Any
 
 from normspec.backend.arguments import Argument, History
+from normspec.backend.autodiff import left_out, without_gradient
 from normspec.backend.support import kernel_for
 from normspec.cases.call import Call
 from normspec.cases.case import Case
@@ -13,7 +14,8 @@ from normspec.oracle.judge import check_form
 from normspec.oracle.outcome import SUBJECTS, Outcome, Problem
 from normspec.text import printable
 from normspec_adapters import Adapter, Conventions, NotApplicable, Unsupported
-from normspec_adapters.arrays import Library
+from normspec_adapters.arrays import Library, NoGradient
+from normspec_adapters.operators import SLOTS
 
 REUSED = "changed when the function was called again"
 
@@ -23,12 +25,21 @@ def call_kernel(adapter: Adapter, case: Case, arrays: dict[str, Any]) -> dict[st
     kernel, signature = kernel_for(adapter, case), case.signature
     keywords = case.options | {"mask": arrays.get("mask")}
     keywords = {name: keywords[name] for name in kernel.keywords}
-    if kernel.derived and case.bias == "none":
-        keywords["bias"] = None
+    names = signature.outputs
+    if kernel.derived:
+        keywords |= {"bias": arrays.get("bias"), "wanted": case.wanted}
+        names = (*names, "y")
     with warnings.catch_warnings(action="ignore"):
         result = kernel.function(*map(arrays.get, signature.arrays), **keywords)
-    several = isinstance(result, tuple | list) and len(signature.outputs) > 1
-    return dict(zip(signature.outputs, result if several else [result], strict=False))
+    several = isinstance(result, tuple | list) and len(names) > 1
+    return dict(zip(names, result if several else [result], strict=False))
+
+
+def outputs_of(adapter: Adapter, case: Case) -> tuple[str, ...]:
+    """What the call must give. By autodiff, that is the gradients that are wanted, and y."""
+    if kernel_for(adapter, case).derived:
+        return (*(SLOTS[name].gradient for name in case.wanted), "y")
+    return case.outputs
 
 
 def updated_in_place(case: Case, conventions: Conventions) -> list[str]:
@@ -42,7 +53,7 @@ def invoke(
 ) -> Outcome:
     """Make the call, and check everything but the values."""
     library, case, outcome = adapter.library, call.case, Outcome(call)
-    kernel_for(adapter, case)
+    derived = kernel_for(adapter, case).derived
     history = history or History()
     try:
         with library.scope(case.dtype):
@@ -56,9 +67,12 @@ def invoke(
             earlier = history.snapshot(library)
             named = call_kernel(adapter, case, {n: each.array for n, each in arguments.items()})
             updated = updated_in_place(case, conventions)
-            for name in case.outputs:
+            for name in outputs_of(adapter, case):
                 array = arguments[name].array if name in updated else named.get(name)
-                _fetch(library, name, array, outcome)
+                if derived and array is None:
+                    outcome.problems.append(left_out(name))
+                else:
+                    _fetch(library, name, array, outcome)
             _check_inputs(arguments, () if case.inference else updated, outcome)
             if earlier:
                 changed = history.changed(library, earlier)
@@ -67,6 +81,8 @@ def invoke(
             history.outputs += [(n, named[n]) for n in outcome.outputs if n not in updated]
     except (Unsupported, NotApplicable, KeyboardInterrupt):
         raise
+    except NoGradient as sign:
+        return without_gradient(call, sign)
     except BaseException as error:  # SystemExit too, and the panics of Rust extensions
         return raised(call, error)
     check_form(outcome, conventions)

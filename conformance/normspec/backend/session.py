@@ -3,10 +3,12 @@
 from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from copy import copy
+from functools import partial
 from typing import Self
 
+from normspec.backend import autodiff
 from normspec.backend.arguments import History
-from normspec.backend.forms import Form, forms, in_form
+from normspec.backend.forms import Form, forms, in_form, probes
 from normspec.backend.invoke import invoke
 from normspec.backend.support import kernel_for, require_within
 from normspec.cases.call import Call
@@ -20,10 +22,18 @@ from normspec.oracle.outcome import Outcome
 from normspec_adapters import Adapter, Conventions, NotApplicable, Unsupported
 
 
-def fill_under(conventions: Conventions, case: Case) -> Call:
+def fill_under(conventions: Conventions, case: Case, *, derived: bool = False) -> Call:
     """Fill a case for a backend with these conventions."""
     # No loss can depend on an output that is unspecified.
-    return fill(case, padded_dy=conventions.masked_output != "unspecified")
+    return fill(case, padded_dy=conventions.masked_output != "unspecified", derived=derived)
+
+
+def _usual(case: Case) -> Case:
+    """The plain case whose form this one follows."""
+    return plainest(case.op, case.dtype).but(
+        dy="random" if case.backward else "none",
+        mask="none" if case.mask == "none" else "lengths",
+    )
 
 
 class Session:
@@ -39,6 +49,12 @@ class Session:
         self.first_failures: list[Outcome] = []
         """Of the calls that learnt what it takes. They are a kernel's first, and count too."""
         self._forms: dict[Case, Form | None] = {}
+        self._answers: dict[tuple[str, str], bool] = {}
+        """Whether a function gives a result on any call in a dtype, once that is known."""
+        self._outside: set[tuple[str, str]] = set()
+        """The backwards by autodiff, with their dtypes, that have no gradient at all."""
+        self._raised: set[Case] = set()
+        """The plain cases that raised while their form was learnt."""
 
     @property
     def compiles(self) -> bool:
@@ -58,22 +74,24 @@ class Session:
 
     def suit(self, case: Case) -> Case:
         """The case in a form that the backend takes, if it is known to take one."""
-        kernel_for(self.adapter, case)
-        usual = plainest(case.op, case.dtype).but(
-            dy="random" if case.backward else "none",
-            mask="none" if case.mask == "none" else "lengths",
-        )
-        return in_form(self._form(usual) or (), case)
+        derived, form = kernel_for(self.adapter, case).derived, self._form(_usual(case))
+        if case.backward and not derived and self._has_dead_forward(case):
+            raise NotApplicable(f"{case.op} raises on every call, so its backward has no use")
+        return in_form(form or (), case)
 
     def takes(self, plain: Case) -> bool:
         """Whether the backend takes an operator's plainest case, or its gradient, in any form."""
         present = plain.function in self.adapter.kernels and plain.dtype in self.adapter.dtypes
-        return present and self._form(plain) is not None
+        taken = present and self._form(plain) is not None
+        return taken and not (plain.backward and self._has_dead_forward(plain))
 
     def invoke(self, call: Call, history: History | None = None) -> Outcome:
         """Make the call. A refusal that the backend declared leaves nothing to judge."""
         outcome = self.guard(call.case, lambda: self.call(call, history))
         outcome.call = call
+        if autodiff.is_outside(outcome) and not self.ever_answers(call.case):
+            self._outside.add((call.case.function, call.case.dtype))
+            raise autodiff.unsupported(call.case)
         # A crash is no refusal.
         refused = any(problem.message.startswith("raised") for problem in outcome.problems)
         return Outcome(call) if refused and self._may_refuse(call) else outcome
@@ -82,6 +100,9 @@ class Session:
         require_within(self.adapter.limits, call.case)  # Relations make calls of their own.
         outcome = invoke(self.adapter, call, self.conventions, history)
         self.meter.charge(call)
+        # An empty call does not count: many a kernel hands back a copy of x before all else.
+        if outcome.outputs and call.case.size:
+            self._answers.setdefault((call.case.function, call.case.dtype), True)
         return outcome
 
     def guard(self, case: Case, action: Callable[[], Outcome]) -> Outcome:
@@ -101,7 +122,27 @@ class Session:
                 raise Unsupported("there are no running statistics")
             case = case.but(running="none")
         require_within(self.adapter.limits, case)
-        return fill_under(self.conventions, case)
+        derived = kernel_for(self.adapter, case).derived
+        if derived and (case.function, case.dtype) in self._outside:
+            raise autodiff.unsupported(case)
+        case = case if derived or not case.frozen else case.but(frozen=())
+        return fill_under(self.conventions, case, derived=derived)
+
+    def ever_answers(self, case: Case) -> bool:
+        """Whether this case's function, in its dtype, gives a result on any of a few calls."""
+        key = case.function, case.dtype
+        for probe in probes(case):
+            if key in self._answers:
+                break
+            with suppress(Unsupported, NotApplicable):
+                probe = in_form(self._form(_usual(probe)) or (), probe)
+                call = self.fill(probe.but(dy="random") if case.backward else probe)
+                self.guard(call.case, partial(self.call, call, None))
+        return self._answers.setdefault(key, False)
+
+    def _has_dead_forward(self, case: Case) -> bool:
+        forward = plainest(case.op, case.dtype)
+        return forward in self._raised and not self.ever_answers(forward)
 
     def _form(self, usual: Case) -> Form | None:
         """The first form in which the backend takes this plain case."""
@@ -120,6 +161,8 @@ class Session:
                 with suppress(Unsupported, NotApplicable):
                     outcome = judge(self.invoke(self.fill(case)), self.conventions)
                     self.first_failures += [outcome] * bool(outcome.problems)
+                    if any(problem.raised for problem in outcome.problems):
+                        self._raised.add(usual)
                     return form
         return None
 

@@ -1,13 +1,16 @@
 """What a backend takes, as far as that is known without calling it."""
 
 from collections.abc import Iterator
+from functools import partial
 from math import prod
 
 from normspec.cases.case import Case
-from normspec.cases.geometry import groups_of
+from normspec.cases.geometry import groups_of, is_valid
 from normspec_adapters import Adapter, Limits, Unsupported
 from normspec_adapters.kernels import Kernel
 from normspec_adapters.operators import SLOTS
+
+_NO_LIMITS = Limits()
 
 
 def kernel_for(adapter: Adapter, case: Case) -> Kernel:
@@ -25,10 +28,9 @@ def kernel_for(adapter: Adapter, case: Case) -> Kernel:
 
 def features_of(case: Case) -> list[str]:
     """The optional keywords without which a function cannot take this case."""
-    last = len(case.shape) - 1
     needs = {
-        "axes": case.axes not in ((-1,), (last,)),
-        "channel_axis": case.channel_axis not in (1, -last),
+        "axes": _placed(case, *case.axes) != _placed(case, -1),
+        "channel_axis": case.channel_axis != 1 and _placed(case, case.channel_axis) != (1,),
         "mask": case.mask != "none",
     }
     return [feature for feature, needed in needs.items() if needed]
@@ -36,31 +38,37 @@ def features_of(case: Case) -> list[str]:
 
 def capabilities(adapter: Adapter, case: Case) -> frozenset[str]:
     """What a case's function has, of all that factors need."""
+    kernel = kernel_for(adapter, case)
     has = {
+        "autodiff": kernel.derived,
         "parameters": adapter.parameters,
         "running": adapter.running,
         "state": True,
         "negative strides": adapter.library.negative_strides,
         "strides": adapter.library.has_strides and not adapter.limits.contiguous,
     }
-    return kernel_for(adapter, case).keywords | {name for name in has if has[name]}
+    return kernel.keywords | {name for name in has if has[name]}
 
 
 def require_within(limits: Limits, case: Case) -> None:
-    """Raise Unsupported for a case that the backend's declared limits rule out."""
-    if limits != Limits():
-        for name in _exceeded(limits, case):
-            raise Unsupported(f"it declares the limit {name}={getattr(limits, name)}")
+    """Raise Unsupported for a case that is invalid or beyond the limits, if any are declared."""
+    if limits == _NO_LIMITS:
+        return
+    if not is_valid(case):
+        raise Unsupported("it declares limits, and is not called outside them")
+    for name in _exceeded(limits, case):
+        raise Unsupported(f"it declares the limit {name}={getattr(limits, name)}")
+
+
+def _placed(case: Case, *axes: int) -> tuple[int, ...]:
+    """The axes counted from the front. One that is out of range stays so."""
+    return tuple(axis + len(case.shape) * (axis < 0) for axis in axes)
 
 
 def _exceeded(limits: Limits, case: Case) -> Iterator[str]:
-    rank, groups = len(case.shape), groups_of(case)
-    width = prod(groups.parameter_shape)
-
-    def placed(*axes: int) -> tuple[int, ...]:
-        return tuple(axis + rank * (axis < 0) for axis in axes)
-
-    if limits.ranks and rank not in limits.ranks:
+    groups = groups_of(case)
+    width, placed = prod(groups.parameter_shape), partial(_placed, case)
+    if limits.ranks and len(case.shape) not in limits.ranks:
         yield "ranks"
     if limits.axes and case.over_axes and placed(*limits.axes) != groups.axes:
         yield "axes"

@@ -97,6 +97,8 @@ class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     steps: tuple[Step, ...] = ()
     """The calls that follow the first."""
     seed: int = 0
+    frozen: tuple[Literal["x", "weight", "bias"], ...] = ()
+    """The inputs that need no gradient. Only a backward by autodiff can be told so."""
 
     def __post_init__(self) -> None:
         if self.data in _RENAMED:
@@ -155,6 +157,18 @@ class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     def outputs(self) -> tuple[str, ...]:
         """The arrays that it must return: nothing is returned for an absent parameter."""
         return _present(self.op, *_OPTIONAL(self))[1]
+
+    @property
+    def differentiable(self) -> tuple[str, ...]:
+        """The forward's arrays whose gradients are among the outputs."""
+        outputs = self.outputs
+        return tuple(n for n in self.operator.forward.arrays if SLOTS[n].gradient in outputs)
+
+    @property
+    def wanted(self) -> tuple[str, ...]:
+        """Those of them that need a gradient: all, if none would be left."""
+        every = self.differentiable
+        return tuple(name for name in every if name not in self.frozen) or every
 
     @property
     def options(self) -> dict[str, Any]:

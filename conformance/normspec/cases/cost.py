@@ -22,7 +22,7 @@ def cost(elements: Any, distinct: Any, groups: Any) -> Any:
 
 
 def specialisation(case: Case) -> Hashable:
-    """All that makes a backend compile again."""
+    """What makes a backend compile again. `frozen` does too, but is no reason to skip a case."""
     grouped_by = (getattr(case, name) for name in case.operator.grouped_by)
     return (
         case.function,

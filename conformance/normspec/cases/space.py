@@ -48,7 +48,7 @@ class Space:
     def __init__(
         self, plain: Case, has: Collection[str], shape: tuple[int, ...] | None = None
     ) -> None:
-        """`has` is what the backend has of `EVERYTHING`. With `shape`, x has no other."""
+        """`has` is what the backend has of all that factors need. With `shape`, x has no other."""
         self.plain = plain.but(axes=(-1,), channel_axis=1, num_groups=1, repeats=True)
         if shape and is_valid(self.plain.but(shape=shape, axes=plain.axes)):
             self.plain = self.plain.but(axes=plain.axes)  # The backend may take no others.

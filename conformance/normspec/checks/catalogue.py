@@ -29,7 +29,6 @@ _RUNNING: dict[str, Any] = {"applies": taking("running_mean"), "needs": ("runnin
 _PARAMETERS = ("parameters",)
 _FORWARD: tuple[Subject, ...] = ("y", "running")
 _BACKWARD: tuple[Subject, ...] = ("dx", "parameters")
-_GRADIENTS: tuple[dict[str, Any], ...] = ({}, {"dy": "aligned"}, near(1e-3), {"weight": "wild"})
 _NAN = {"mask": "lengths", "padding": "nan"}
 
 # fmt: off
@@ -117,14 +116,15 @@ _CHECKS = (
     Check("accuracy.huge", pinned.huge, procedure=procedures.huge_values,
           without="the square of a float16 always fits the accumulator"),
 
-    Check("gradient.input", varying(*_GRADIENTS, dy="random"), about=("dx",)),
-    Check("gradient.parameters", varying(*_GRADIENTS, dy="random"), about=("parameters",),
-          needs=_PARAMETERS),
+    Check("gradient.input", pinned.gradients(("weight",), ("weight", "bias"), ("bias",)),
+          about=("dx",)),
+    Check("gradient.parameters", pinned.gradients(("x", "weight"), ("x",), ("x", "bias")),
+          about=("parameters",), needs=_PARAMETERS),
     Check("gradient.degenerate", pinned.degenerate_gradients, about=_BACKWARD),
     Check("gradient.mask", varying({"mask": "random"}, _NAN, {"mask": "empty-group"}, dy="random"),
           about=(*_BACKWARD, "masked")),
-    Check("gradient.inference", varying(*_GRADIENTS, dy="random", training=False), about=_BACKWARD,
-          **_RUNNING),
+    Check("gradient.inference", pinned.gradients(("x",), ("weight", "bias"), (), training=False),
+          about=_BACKWARD, **_RUNNING),
 
     Check("memory.strides", pinned.views("x"), about=_FORWARD),
     Check("memory.parameter-strides", pinned.views("parameter"), about=_FORWARD, needs=_PARAMETERS),

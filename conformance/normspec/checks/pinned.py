@@ -64,6 +64,17 @@ def rounding(case: Case) -> Iterator[Case]:
         yield from (plain(case, 32, 64).but(dy=dy) for dy in ("none", "random"))
 
 
+def gradients(*frozen: tuple[str, ...], training: bool = True) -> Any:
+    """A plain backward, then three harder ones, in which these inputs need no gradient."""
+
+    def pinned(case: Case) -> Iterator[Case]:
+        yield (case := case.but(dy="random", training=training))
+        harder = (case.but(dy="aligned"), case.but(**near(1e-3)), case.but(weight="wild"))
+        yield from (each.but(frozen=names) for each, names in zip(harder, frozen, strict=True))
+
+    return pinned
+
+
 def hard_gradients(case: Case) -> Iterator[Case]:
     case = case.but(dy="random")
     yield from (case, case.but(data="mixed"), *leaning(case), *ranging(case)[:1])

@@ -8,7 +8,7 @@ import numpy as np
 from normspec.backend.arguments import Argument
 from normspec.backend.invoke import call_kernel, raised
 from normspec.backend.session import Session
-from normspec.backend.support import kernel_for
+from normspec.backend.support import kernel_for, require_within
 from normspec.cases.call import Call
 from normspec.cases.case import Case
 from normspec.cases.geometry import extent, is_valid, plain
@@ -16,7 +16,7 @@ from normspec.checks.sequence import in_sequence
 from normspec.oracle.compare import expectations
 from normspec.oracle.judge import judge
 from normspec.oracle.outcome import SUBJECTS, Outcome, Problem
-from normspec_adapters import Limits, NotApplicable, Unsupported
+from normspec_adapters import NotApplicable, Unsupported
 
 Procedure = Callable[[Session, Case], Outcome]
 
@@ -32,9 +32,11 @@ def values(session: Session, case: Case) -> Outcome:
 
 
 def value_or_refusal(session: Session, case: Case) -> Outcome:
-    """As `values`, but a refusal that the backend declared is a pass."""
+    """As `values`, but a declared refusal is a pass, unless the backend refuses everything."""
     outcome = values(session, case)
     if not outcome.outputs and not outcome.problems:
+        if session.live and not session.ever_answers(case):
+            raise NotApplicable(f"{case.op} raises on every call")
         outcome.ratios["y"] = 0.0
     return outcome
 
@@ -107,8 +109,8 @@ def fresh_output(session: Session, case: Case) -> Outcome:
 
 def refusal(session: Session, case: Case) -> Outcome:
     """An invalid call raises, although the valid one beside it does not."""
-    if not is_valid(case) and session.adapter.limits != Limits():
-        raise Unsupported("it declares limits, and is not called outside them")
+    if not is_valid(case):
+        require_within(session.adapter.limits, case)
     twin = case.but(eps=abs(case.eps)) if is_valid(case) else plain(case)
     control = session.invoke(session.prepare(twin))
     if not control.outputs:

@@ -17,7 +17,7 @@ def inputs(outcome: Outcome) -> dict[str, str]:
     """Each argument of the call."""
     call, case = outcome.call, outcome.call.case
     shown = {"call": f"{case.function}, {case.dtype}, shape {case.shape}"}
-    for name in sorted(case.signature.inputs, key=list(SLOTS).index):
+    for name in sorted({*case.signature.inputs, *call.arrays}, key=list(SLOTS).index):
         if name in call.arrays:
             array, layout = call.arrays[name], case.layout(name)
             notes: list[str] = [layout] * (layout != "contiguous")
@@ -26,6 +26,8 @@ def inputs(outcome: Outcome) -> dict[str, str]:
         elif name not in case.inputs and SLOTS[name].gradient:
             shown[name] = "None"
     shown["keywords"] = ", ".join(f"{name}={value}" for name, value in case.options.items())
+    if case.wanted != case.differentiable:
+        shown["gradients"] = f"needed only for {' and '.join(case.wanted)}"
     if case.steps:
         shown["steps"] = f"this is one of several calls: the first, then {', '.join(case.steps)}"
     return shown

@@ -12,4 +12,5 @@ FACTORS = (
     *sizes.SHRINKING,
     arguments.PARAMETER_VALUES,
     *structure.LAST_RESORTS,
+    arguments.DIFFERENTIATED,
 )

@@ -1,7 +1,7 @@
 """Factors of the optional arguments, of the mode, and of the calls that follow."""
 
 from normspec.cases.case import Case
-from normspec.cases.factor import SAME, Factor, Level, taking
+from normspec.cases.factor import SAME, Factor, Level, setting, taking
 from normspec.cases.geometry import plain
 from normspec_adapters.operators import SLOTS
 
@@ -31,6 +31,14 @@ def _with_values(case: Case, kind: str, _: float) -> Case:
 
 def _more_real_values(case: Case) -> Case:
     return plain(case).but(mask="lengths")
+
+
+def _frozen(case: Case) -> tuple[str, ...]:
+    return tuple(name for name in case.differentiable if name not in case.wanted)
+
+
+def _with_dx(case: Case) -> Case:
+    return case.but(frozen=tuple(name for name in case.frozen if name != "x"))
 
 
 STEPS = Factor(
@@ -144,6 +152,38 @@ PARAMETER_VALUES = Factor(
     put=_with_values,
     remove=lambda case: _with_values(case, "neutral", 0).but(running=case.running),
 )
+FROZEN = Factor(
+    "frozen",
+    (
+        Level([()], "every input needs a gradient", 0.45),
+        Level(
+            [("x",), ("x", "weight"), ("x", "bias")],
+            "x needs no gradient",
+            0.03,
+            cause="frozen-x",
+            instead=_with_dx,
+        ),
+        Level(
+            [("weight",), ("weight", "bias"), ("bias",)],
+            "x needs a gradient and some parameter does not",
+            0.03,
+        ),
+    ),
+    words="some input needs no gradient",
+    cause="frozen-input",
+    applies=lambda case: case.backward,
+    needs=frozenset({"autodiff", "parameters"}),
+    unless={"call": "plain", "weight": "none"},
+    read=_frozen,
+)
+# By autodiff a backward case gives y too, from a forward that may be other code.
+DIFFERENTIATED = Factor(
+    "differentiated",
+    words="a gradient is taken",
+    cause="differentiated",
+    applies=lambda case: case.backward,
+    remove=setting(dy="none", dy_layout="contiguous", frozen=()),
+)
 # Dense arrays, every parameter and no mask: every kernel's fast path.
 CALL = Factor(
     "call",
@@ -152,4 +192,4 @@ CALL = Factor(
     read=lambda _: None,  # It follows from the others, and from what the backend takes.
     put=lambda case, *_: case,
 )
-FACTORS = (PADDING, MASK, WIDE_PARAMETERS, WEIGHT, BIAS, RUNNING, MOMENTUM, CALL)
+FACTORS = (FROZEN, PADDING, MASK, WIDE_PARAMETERS, WEIGHT, BIAS, RUNNING, MOMENTUM, CALL)

@@ -21,13 +21,17 @@ GLUE = {
         ".view(getattr(torch, host.dtype.name)).to(DEVICE or 'cpu')",
         "(array.double() if array.is_floating_point() else array).numpy(force=True)",
         "flat.as_strided(shape, strides, offset)",
-        "leaves = [each.detach().requires_grad_() for each in primals]\n"
-        "    return torch.autograd.grad(function(*leaves), leaves, dy, materialize_grads=True)",
+        "with torch.inference_mode(False), torch.enable_grad():\n"
+        "        leaves = [each.detach().requires_grad_() for each in primals]\n"
+        "        y = function(*leaves)\n"
+        "        assert y.requires_grad, 'there is no gradient: y does not require grad'\n"
+        "        return y, torch.autograd.grad(y, leaves, dy.to(y.dtype), allow_unused=True)",
     ),
     "jax": Glue(
         "import jax",
         "jax.device_put(host, jax.devices(DEVICE.partition(':')[0] or 'cpu')[0])",
-        vjp="y, pull_back = jax.vjp(function, *primals)\n    return pull_back(dy.astype(y.dtype))",
+        vjp="y, pull_back = jax.vjp(function, *primals)\n"
+        "    return y, pull_back(dy.astype(y.dtype))",
     ),
     "cupy": Glue(
         "import cupy",
@@ -40,7 +44,10 @@ GLUE = {
         "mx.array(host, dtype=mx.float64) if host.dtype == 'float64' else mx.array(host)",
         "np.array(array.astype(mx.float64))",
         "mx.as_strided(flat, shape, strides, offset)",
-        "return mx.vjp(lambda *each: function(*each).astype(dy.dtype), primals, [dy])[1]",
+        "ys = []\n"
+        "    cast = lambda *each: ys.append(function(*each)) or ys[0].astype(dy.dtype)\n"
+        "    pulled_back = mx.vjp(cast, primals, [dy])[1]\n"
+        "    return ys[0], pulled_back",
     ),
     "array_api_strict": Glue(
         "import array_api_strict as xp", "xp.asarray(host)", "np.from_dlpack(array)"
@@ -81,6 +88,7 @@ def given(name, values, dtype, shape, layout=None, again=False):
 
 def check(name, array, dtype, shape, want, bound):
     """An infinite bound asks only for a finite value, and a NaN bound for nothing."""
+    assert array is not None, f"{{name}} is None"
     actual = str(array.dtype).rpartition(".")[2]
     assert actual == dtype, f"{{name}} has dtype {{actual}}, not {{dtype}}"
     assert tuple(array.shape) == shape, f"{{name}} has shape {{tuple(array.shape)}}, not {{shape}}"

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from normspec.backend.invoke import updated_in_place
+from normspec.backend.invoke import outputs_of, updated_in_place
 from normspec.backend.support import kernel_for
 from normspec.cases.call import Call
 from normspec.cases.case import Case
@@ -91,7 +91,7 @@ def _call(session: Recorder, call: Call, derived: bool, again: bool = False) -> 
     """Lines that build the arguments; the last makes the call."""
     case, lines = call.case, []
     signature = case.signature
-    for name in signature.inputs:
+    for name in (*signature.inputs, *["bias"] * derived):
         if name not in call.arrays:
             lines.append(f"{name} = None")
             continue
@@ -104,20 +104,18 @@ def _call(session: Recorder, call: Call, derived: bool, again: bool = False) -> 
     keywords += ["mask=mask"] * ("mask" in taken)
     names = signature.outputs
     if derived:
-        names = tuple(case.outputs)
-        primals = [name.removeprefix("d") for name in names]
+        primals, wanted = ", ".join(case.wanted), ", ".join(f"d{name}" for name in case.wanted)
         arguments = [
             *case.operator.forward.arrays,
             *keywords,
             *["momentum=0.5"] * case.operator.takes("momentum"),
         ]
         lines += [
-            "bias = weight * 1" if "dbias" in names else "bias = None",
-            f"def forward({', '.join(primals)}):",
+            f"def forward({primals}):",
             f"    result = kernel({', '.join(arguments)})",
             "    return result[0] if isinstance(result, tuple | list) else result",
         ]
-        return [*lines, f"[{', '.join(names)}] = gradients(forward, [{', '.join(primals)}], dy)"]
+        return [*lines, f"y, [{wanted}] = gradients(forward, [{primals}], dy)"]
     result = f"kernel({', '.join([*signature.arrays, *keywords])})"
     if updated_in_place(case, session.conventions) or (
         not case.backward and len(names) > len(case.outputs)
@@ -131,7 +129,7 @@ def _call(session: Recorder, call: Call, derived: bool, again: bool = False) -> 
 def _assertions(session: Recorder, outcome: Outcome) -> list[str]:
     call, model = outcome.judged_as or (outcome.call, "worst-case")
     case, conventions = call.case, session.conventions
-    names = case.outputs if call is outcome.call else ["y"]
+    names = outputs_of(session.adapter, case) if call is outcome.call else ["y"]
     lines = []
     for name, (want, bound) in expectations(call, names, conventions, model).items():
         if "mask" in call.arrays and SLOTS[name].per == "element":
