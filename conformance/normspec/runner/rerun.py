@@ -1,5 +1,7 @@
 """Running one case again."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from normspec.backend.arguments import History
@@ -52,15 +54,25 @@ class Recorder(Session):
         """For each call of a sequence, whether it got the arrays of the one before."""
 
     def suit(self, case: Case) -> Case:
-        before = len(self.outcomes)
-        suited = super().suit(case)
-        del self.outcomes[before:], self.reused[before:]  # calls made to learn what it takes
-        return suited
+        with self._unrecorded():
+            return super().suit(case)
+
+    def ever_answers(self, case: Case) -> bool:
+        with self._unrecorded():
+            return super().ever_answers(case)
 
     def invoke(self, call: Call, history: History | None = None) -> Outcome:
-        self.reused.append(None if history is None else bool(history.arguments))
+        reused = None if history is None else bool(history.arguments)
         self.outcomes.append(super().invoke(call, history))
+        self.reused.append(reused)
         return self.outcomes[-1]
+
+    @contextmanager
+    def _unrecorded(self) -> Iterator[None]:
+        """For the calls that are made to learn what the backend takes."""
+        before = len(self.outcomes)
+        yield
+        del self.outcomes[before:], self.reused[before:]
 
 
 def read_case(word: str) -> tuple[Check, Case]:
