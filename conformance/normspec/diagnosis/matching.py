@@ -88,11 +88,12 @@ def wrong_formula(experiment: Experiment, case: Case) -> Diagnosis | None:
         if outcome and outcome.outputs and not renumbered:
             fitting = _predicting(experiment, outcome, eps, fitting.__contains__)
             problem = outcome.problem(found.subject)
-            telling += problem is not None and problem.ratio is not None
+            blank = problem is None or not np.any(outcome.outputs.get(problem.output, 0))
+            telling += not blank and problem is not None and problem.ratio is not None
         if not fitting:
             return None
     kinds = {cause.kind for cause in fitting}
-    # Probes that pass fit any formula which is nearly right, and NaN fits too many.
+    # Probes that pass fit any formula which is nearly right, and NaN or zeros fit too many.
     if telling < 2 or len(kinds) > 1 or (kinds == {"wrong-axes"} and len(fitting) > 1):
         return None
 

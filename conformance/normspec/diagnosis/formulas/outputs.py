@@ -129,6 +129,14 @@ def of_running(case: Case) -> Rows:
     if case.mask != "none":
         padded = corrected_by(lambda t: t.case.size // t.groups.parameter_shape[0])
         yield "running-count", "n / (n − 1) counts the padding", padded
+    yield (
+        "momentum-reversed",
+        "matches 1 − momentum in place of momentum",
+        lambda t: momentum(1 - t.case.momentum, t),
+    )
+    yield "running-bias", "the running variance is biased", variance(lambda t, _: t.of.variance)
+    unbiased = variance(lambda t, _: definition.unbiased(np, t.of.variance, t.n))
+    yield "running-bias", "the running variance is unbiased", unbiased
     yield "running-kept", "the running statistics are not updated", partial(momentum, 0.0)
     for value in (0.1, 0.01, 0.9, 0.99, 1.0):
         yield "momentum-fixed", f"momentum is fixed at {value:g}", partial(momentum, value)

@@ -1,0 +1,80 @@
+"""Which elements are wrong, and what they hold."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from normspec.cases.case import Case
+from normspec.cases.matrix import Array
+from normspec.diagnosis.patterns.sample import Pattern, Sample, naming
+from normspec.oracle.outcome import SUBJECTS
+
+
+def located(sample: Sample, *, filled: bool) -> Iterator[Pattern]:
+    """Where the output is wrong. If `filled`, only where it holds something that can be named."""
+    if not sample.clear or not sample.wrong.any():
+        return
+    case, fills = sample.case, list(_fills(sample)) if filled else []
+    for kind, words, holds in fills:
+        if holds[sample.judged].all():
+            yield Pattern(kind, f"{{}} {words} throughout")
+    # On other data, an error that is everywhere may show only at the largest values.
+    even = case.data == "normal" and case.dy in ("none", "random")
+    if not filled and not (even and _is_dense(case)):
+        return
+    for noun, within, index in _indices(sample):
+        at, n, kind = np.unique(index[sample.wrong]), int(index.max()) + 1, f"some-{noun}s"
+        if n < 3 or not len(at):
+            continue
+        part = range(at[0], at[-1] + 1, max(1, int(np.gcd.reduce(np.diff(at)))))
+        inside = sample.judged & np.isin(index, part)
+        for _, words, holds in fills:
+            if holds[inside].all():
+                yield from naming(kind, f"{{}} {words} at %s{within}", noun, part, n)
+        if not filled and 2 * len(at) > len(part):
+            yield from naming(kind, f"{{}} is wrong only at %s{within}", noun, part, n)
+
+
+def alone(sample: Sample) -> Iterator[Pattern]:
+    """A gradient of a parameter, or a running statistic, is wrong while all else is right."""
+    outcome = sample.outcome
+    others = [name for name in sample.case.outputs if name != sample.name]
+    right = all(name in outcome.outputs for name in others) and all(
+        problem.output == sample.name for problem in outcome.problems
+    )
+    if right and sample.clear and not sample.per_element and SUBJECTS[others[0]] in outcome.ratios:
+        verb = "are" if len(others) > 1 else "is"
+        yield Pattern("one-output", f"only {{}} is wrong: {' and '.join(others)} {verb} right")
+
+
+def _is_dense(case: Case) -> bool:
+    """If not, a wrong stride reads the NaN in the gaps, and the pattern would be the layout's."""
+    return all(case.layout(name) == "contiguous" for name in case.inputs)
+
+
+def _fills(sample: Sample) -> Iterator[tuple[str, str, Array]]:
+    """What a wrong element may hold, and which elements hold that."""
+    yield "zeros", "is zero", sample.got == 0
+    if _is_dense(sample.case):
+        yield "not-finite", "is NaN", np.isnan(sample.got)
+        yield "not-finite", "is NaN or infinite", ~np.isfinite(sample.got)
+    for name in ("x", "dy") if sample.per_element else ():
+        if name in sample.inputs and sample.inputs[name][sample.wrong].any():
+            yield "copy", f"is a copy of {name}", sample.got == sample.inputs[name]
+    if sample.per_element:
+        right = {row.tobytes() for row in sample.got[~sample.wrong.any(1)] if row.any()}
+        copies = np.array([[row.tobytes() in right] for row in sample.got])
+        yield "copy", "is a copy of other groups", np.broadcast_to(copies, sample.got.shape)
+
+
+def _indices(sample: Sample) -> Iterator[tuple[str, str, Array]]:
+    """The ways to number the elements."""
+    rows, columns = np.indices(sample.got.shape)
+    if not sample.per_element:
+        yield "element" if sample.case.over_axes else "channel", "", columns
+        return
+    if not sample.case.operator.pools_batch:
+        yield "group", "", rows
+    yield "element", " in each group", columns
+    if not sample.case.over_axes:
+        yield "channel", "", sample.channels
