@@ -1,10 +1,12 @@
 """`export` and `judge`."""
 
 import json
+import os
 import shutil
 
 import numpy as np
 import pytest
+from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 import normspec
@@ -22,7 +24,7 @@ def exported(folder, *, conventions=(), without=(), **filters):
     return json.loads((folder / "vectors/manifest.json").read_text())["cases"]
 
 
-def answer(folder, cases, kernel):
+def answer(folder, cases, kernel, spoil=None, *, echo=False):
     """What another program does, knowing only the documented fields."""
     (folder / "outputs").mkdir(exist_ok=True)
     for case in cases:
@@ -35,10 +37,14 @@ def answer(folder, cases, kernel):
             continue
         keywords = case["keywords"] | ({"mask": arrays["mask"]} if "mask" in arrays else {})
         result = kernel.functions[case["function"]](*map(arrays.get, signature.arrays), **keywords)
+        result = spoil(result) if spoil else result
         named = zip(
             signature.outputs, result if isinstance(result, tuple) else [result], strict=True
         )
-        save_file({n: a for n, a in named if a is not None}, folder / "outputs" / case["file"])
+        with safe_open(folder / "vectors" / case["file"], "numpy") as file:
+            notes = {"case_id": file.metadata()["case_id"]} if echo else None
+        tensors = {name: np.ascontiguousarray(a) for name, a in named if a is not None}
+        save_file(tensors, folder / "outputs" / case["file"], notes)
 
 
 def judged(folder, **declared):
@@ -140,3 +146,106 @@ def test_a_truncated_vector_is_refused_and_nothing_is_overwritten(tmp_path, smal
         judged(tmp_path)
     with pytest.raises(normspec.SetupError, match="not empty"):
         exported(tmp_path, clauses=["eps.value"])
+
+
+RIGHT = HONEST["pairwise"]
+RMS = {"ops": ["rms_norm"], "dtypes": ["float32"], "without": ["backward", "axes", "mask"]}
+SOME = RMS | {"clauses": ["formula", "affine", "axes", "size.widths", "gradient"]}
+FEW = RMS | {"clauses": ["eps.value"]}
+
+
+def other_export(folder, options, *, aged=False, echo=False):
+    """Leave the right outputs of one export, for a later one to find."""
+    answer(folder, exported(folder, **options), RIGHT, echo=echo)
+    shutil.rmtree(folder / "vectors")
+    # As old as a stale folder, or as new as one that was copied in afterwards.
+    for path in (folder / "outputs").iterdir():
+        os.utime(path, (2**30 if aged else 2**32,) * 2)
+
+
+@pytest.mark.parametrize(
+    ("theirs", "ours", "aged", "sign"),
+    [
+        (RMS | {"seed": 12345}, RMS, False, "fit other calls"),
+        (SOME | {"without": ["forward"]}, SOME, False, "fit other calls"),
+        (FEW | {"ops": ["group_norm"]}, FEW, False, "an export with --op group_norm"),
+        (FEW | {"seed": 7}, FEW, False, "an export with .* --seed 7"),
+        (FEW | {"ops": ["layer_norm"]}, FEW, False, "an export with --op layer_norm"),
+        (FEW | {"dtypes": ["float16"]}, FEW, False, "an export with .* --dtype float16"),
+        (FEW, FEW | {"seed": 12345}, False, "an export with .* --seed 0"),
+        (FEW | {"seed": 12345}, FEW, True, "older than their inputs"),
+        (RMS | {"clauses": ["eps"]}, FEW, False, "the manifest lacks 000004.safetensors and"),
+        (RMS | {"clauses": ["size.widths"]}, FEW, False, "fit other calls"),
+    ],
+)
+def test_outputs_of_another_export_are_refused(tmp_path, theirs, ours, aged, sign):
+    other_export(tmp_path, theirs, aged=aged)
+    exported(tmp_path, **ours)
+    with pytest.raises(normspec.SetupError, match=f"do not belong together: .*{sign}"):
+        judged(tmp_path)
+
+
+@pytest.mark.parametrize("echo", [False, True])
+def test_a_stale_folder_is_refused_until_all_of_it_is_written_over(tmp_path, echo):
+    other_export(tmp_path, SOME | {"seed": 12345}, aged=not echo, echo=echo)
+    cases = exported(tmp_path, **FEW)
+    answer(tmp_path, cases[:-1], RIGHT, echo=echo)
+    with pytest.raises(normspec.SetupError, match=f"belong together: .* in {cases[-1]['file']} "):
+        judged(tmp_path)
+    answer(tmp_path, cases, RIGHT, echo=echo)
+    assert judged(tmp_path).passed
+
+
+def test_the_same_export_made_again_has_the_same_ids(tmp_path):
+    other_export(tmp_path, FEW, aged=True, echo=True)
+    exported(tmp_path, **FEW)
+    assert judged(tmp_path).passed
+
+
+def noise(y):
+    return np.random.default_rng(y.size).normal(size=y.shape).astype(y.dtype)
+
+
+VERY_WRONG = {
+    "zeros": np.zeros_like,
+    "nan": lambda y: y * np.nan,
+    "negated": np.negative,
+    "reversed": np.flip,
+    "transposed": np.transpose,
+    "flat": np.ravel,
+    "reduced": lambda y: y.sum(-1, keepdims=True),
+    "cut short": lambda y: y[..., :-1],
+    "padded": lambda y: np.pad(y, 3),
+    "float64": lambda y: y.astype(np.float64),
+    "noise": noise,
+}
+
+
+@pytest.fixture(scope="module")
+def many(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("many")
+    return folder, exported(folder, **SOME)
+
+
+@pytest.mark.parametrize("name", VERY_WRONG)
+def test_a_very_wrong_kernel_is_not_taken_for_another_export(many, name):
+    folder, cases = many
+    answer(folder, cases, RIGHT, VERY_WRONG[name])
+    assert judged(folder).exit_status() == 1
+
+
+@pytest.mark.parametrize(("name", "echo"), [("zeros", False), ("reversed", False), ("noise", True)])
+def test_nor_in_a_folder_that_looks_stale(tmp_path, name, echo):
+    answer(tmp_path, exported(tmp_path, **FEW), RIGHT, VERY_WRONG[name], echo=echo)
+    shutil.copy(tmp_path / "outputs/000000.safetensors", tmp_path / "outputs/000900.safetensors")
+    for path in (tmp_path / "outputs").iterdir():
+        os.utime(path, (2**30, 2**30))
+    assert judged(tmp_path).exit_status() == 1
+
+
+def test_a_wrong_output_counts_whatever_the_export_was_filtered_by(tmp_path):
+    cases = exported(tmp_path, **RMS, shapes=[(2, 8, 2880)], clauses=["size"])
+    answer(tmp_path, cases, RIGHT, lambda y: 2 * y if (y.ndim, y.shape[-1]) == (3, 2880) else y)
+    report = judged(tmp_path)
+    assert report.exit_status() == 1
+    assert {failure.case.shape[-1] for failure in report.failures} == {2880}

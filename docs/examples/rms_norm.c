@@ -55,6 +55,8 @@ static void answer(const char *header, const char *data, const char *path) {
         return;
     }
     const char *shape = after(x, "\"shape\":[");
+    /* Optional: with it, `judge` knows for certain which input an output answers. */
+    const char *id = after(header, "\"case_id\":\"");
     char *end = (char *)shape - 1, reply[512];
     size_t rows = 1, width = 1;
     do {
@@ -66,8 +68,9 @@ static void answer(const char *header, const char *data, const char *path) {
     float *y = malloc(bytes + 1);
     rms_norm(y, values(x, data), values(weight, data), rows, width, atof(after(header, "\"eps\":\"")));
     snprintf(reply, sizeof reply,
-             "{\"y\":{\"dtype\":\"F32\",\"shape\":[%.*s],\"data_offsets\":[0,%zu]}}",
-             (int)(end - shape), shape, bytes);
+             "{\"__metadata__\":{\"case_id\":\"%.16s\"},"
+             "\"y\":{\"dtype\":\"F32\",\"shape\":[%.*s],\"data_offsets\":[0,%zu]}}",
+             id ? id : "", (int)(end - shape), shape, bytes);
     save(path, reply, y, bytes);
     free(y);
 }

@@ -26,6 +26,7 @@ from normspec.spec import spec_version
 from normspec.text import printable
 from normspec.vectors.export import exportable
 from normspec.vectors.manifest import BY_FILE, NAME, Manifest, load_manifest, read_tensors
+from normspec.vectors.pairing import Pairing
 from normspec_adapters import Conventions, SetupError, Unsupported
 from normspec_adapters.operators import DTYPES, OPS
 
@@ -150,14 +151,18 @@ def judge_outputs(vectors: Path, outputs: Path, name: str, declared: Mapping[str
     if not outputs.is_dir() or outputs.samefile(vectors):
         raise SetupError(f"{outputs} must be the folder of outputs, apart from the vectors.")
     conventions = Conventions().declare(manifest.conventions).declare(declared)
+    pairing = Pairing(manifest, vectors, outputs, conventions)
     marker = _Marker(manifest, Recorded(manifest, vectors, outputs, conventions))
     run = Run(manifest.settings)
     for unit in run.units:
         run.run_unit(marker, unit)
     note = "judged from files, so without the clauses that need a live backend"
-    return run.report(
+    report = run.report(
         Backend(printable(name), "", "", "unknown device", {}, conventions.as_dict(), note=note)
     )
+    if report.failures:
+        pairing.refuse_if_foreign()
+    return report
 
 
 def _elements(case: Case) -> int:

@@ -20,7 +20,7 @@ from normspec.runner.pinned import pinned_cases
 from normspec.runner.plan import cells, units
 from normspec.runner.worker import drawn
 from normspec.spec import spec_version
-from normspec.vectors.manifest import BY_FILE, NAME, Manifest, Vector, write_tensors
+from normspec.vectors.manifest import BY_FILE, NAME, Manifest, Vector, write_inputs
 from normspec_adapters import Conventions, SetupError
 
 # Every element of a file is written and judged, so files get fewer and smaller cases than a run.
@@ -61,7 +61,7 @@ def export(
     for vector in vectors:
         keywords = {name: _spelt(value) for name, value in vector.keywords.items()}
         arrays = fill_under(conventions, vector.recipe).arrays
-        size += write_tensors(
+        size += write_inputs(
             folder / vector.file, arrays, {"function": vector.function, **keywords}
         )
     # Last, so that an export that was cut short cannot be judged.

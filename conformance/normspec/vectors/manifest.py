@@ -1,8 +1,11 @@
 """The manifest of exported cases, and the safetensors files beside it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from hashlib import sha256
+from math import inf
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import safetensors
@@ -16,6 +19,8 @@ from normspec.results.records import Coverage, Settings
 from normspec_adapters import SetupError
 
 NAME = "manifest.json"
+ID = "case_id"
+"""The key in an input's metadata that a program may copy to its output's."""
 WITHOUT = ("axes", "channel_axis", "mask", "backward", "forward")
 """What a backend may lack."""
 
@@ -64,22 +69,41 @@ def load_manifest(folder: Path) -> Manifest:
     return read_stored(path, Manifest, "manifest of vectors", limit=2**28)
 
 
-def write_tensors(path: Path, tensors: dict[str, Array], metadata: Mapping[str, str]) -> int:
-    """Write one file, and return its size."""
-    data = save(tensors, dict(metadata))
+class Header(NamedTuple):
+    """What a file says of itself."""
+
+    shapes: dict[str, tuple[int, ...]]
+    notes: dict[str, str]
+
+
+def write_inputs(path: Path, tensors: dict[str, Array], metadata: Mapping[str, str]) -> int:
+    """Write one file, with an id that follows from all it holds, and return its size."""
+    digest = sha256(msgspec.json.encode(metadata) + save(tensors))
+    data = save(tensors, {**metadata, ID: digest.hexdigest()[:16]})
     write_atomically(path, data)
     return len(data)
 
 
+def read_header(path: Path) -> Header:
+    with _opened(path) as file:
+        shapes = {name: tuple(file.get_slice(name).get_shape()) for name in file.keys()}  # noqa: SIM118
+        return Header(shapes, file.metadata() or {})
+
+
 def read_tensors(path: Path, elements: int) -> tuple[dict[str, Array], dict[str, str]]:
     """The tensors and the metadata of a file, for a case whose x has that many elements."""
+    # At most three arrays like x and four like a parameter, at eight bytes an element.
+    with _opened(path, limit=56 * elements + _HEADER_BYTES) as file:
+        return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+
+
+@contextmanager
+def _opened(path: Path, limit: float = inf) -> Iterator[Any]:
     try:
-        # At most three arrays like x and four like a parameter, at eight bytes an element.
-        if path.stat().st_size > 56 * elements + _HEADER_BYTES:
+        if path.stat().st_size > limit:
             raise SetupError(f"{path} is too large for its case")
-        file: Any
         with safetensors.safe_open(path, "numpy") as file:
-            return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+            yield file
     except FileNotFoundError:
         raise SetupError(f"{path} is missing") from None
     except (safetensors.SafetensorError, OSError, TypeError, AttributeError) as error:
