@@ -3,28 +3,21 @@
 import gc
 import multiprocessing
 import os
-import signal
-import time
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext
+import sys
+from collections.abc import Mapping
 from functools import cache, partial
 from multiprocessing.connection import Connection
-from multiprocessing.context import BaseContext
 from typing import Any, NamedTuple
 
-import msgspec
-from threadpoolctl import ThreadpoolController
-
-from normspec.backend.invoke import no_result
-from normspec.backend.session import Session
-from normspec.cases.call import Call
 from normspec.cases.case import Case
-from normspec.oracle.outcome import Outcome
 from normspec.results.records import Settings
+from normspec.runner.call_log import CallLog
 from normspec.runner.console import discard_output
+from normspec.runner.lifetime import keep
+from normspec.runner.trial import Trial
+from normspec.runner.watched import Poisoned, Ruling, WatchedSession, threads
 from normspec.runner.worker import Worker
-from normspec.text import printable
-from normspec_adapters import Adapter, SetupError
+from normspec_adapters import SetupError
 
 
 class Target(NamedTuple):
@@ -35,109 +28,62 @@ class Target(NamedTuple):
     conventions: Mapping[str, str] = {}
 
 
-class CurrentCall:
-    """Shared memory through which a worker tells what it is running, even after it has died."""
+class Request(NamedTuple):
+    """A call of one of a `Worker`'s methods, or of a `Trial`."""
 
-    def __init__(self, context: BaseContext) -> None:
-        self._case: Any = context.RawArray("c", 4096)
-        self._numbers: Any = context.RawArray("d", 2)
-
-    def announce(self, case: Case, patience: float) -> None:
-        """Say that the backend is about to run `case`, and may take `patience` time-outs."""
-        self._case.value = msgspec.json.encode(case)
-        self._numbers[:] = time.monotonic(), patience
-
-    def rest(self) -> None:
-        """Say that the backend has returned."""
-        self._numbers[1] = 0
-
-    @property
-    def case(self) -> Case | None:
-        return msgspec.json.decode(self._case.value, type=Case) if self._case.value else None
-
-    def overdue(self, timeout: float) -> float:
-        """How long the backend has been running, if that is too long; otherwise 0."""
-        since, patience = self._numbers
-        waited: float = time.monotonic() - since
-        return waited if 0 < timeout * patience < waited else 0
+    method: str
+    arguments: tuple[Any, ...] = ()
+    two_threads: bool = False
+    ask: bool = False
+    """Whether to send each case to the run first, and wait for its `Ruling`."""
 
 
-class Poisoned(BaseException):
-    """The process can no longer be trusted, as after an error that breaks every later call.
+class Answer(NamedTuple):
+    """What a request came to."""
 
-    It is no Exception, so that Hypothesis does not take it for a failure to shrink.
-    """
-
-
-class WatchedSession(Session):
-    """A session that announces each call, and notices when an error has lasting effects."""
-
-    def __init__(self, adapter: Adapter, current: CurrentCall) -> None:
-        super().__init__(adapter)
-        self._current = current
-        self._known_good: Callable[[], Outcome] | None = None
-        self.deadly: Mapping[Case, str] = {}
-        """Cases that took an earlier process down, and how."""
-        self.unverified = False
-        """Whether there has been an error, and no good call to test the process with."""
-
-    def guard(self, case: Case, action: Callable[[], Outcome]) -> Outcome:
-        if case in self.deadly:
-            return no_result(Call(case, {}), self.deadly[case])
-        # Large cases and compilers get longer, so that a slow backend is not taken for a hung one.
-        slow = 10 if self.compiles or (self._known_good is None and self.adapter.library.gpu) else 1
-        self._current.announce(case, slow * (1 + min(case.size / 50_000, 100)))
-        try:
-            outcome = action()
-            error = next((problem for problem in outcome.problems if problem.raised), None)
-            if not error and outcome.outputs and self._known_good is None:
-                self._known_good = action
-            if error and self._known_good and not self._known_good().outputs:
-                raise Poisoned(f"left every later call failing, after it {error.message}")
-            self.unverified = self._known_good is None and (self.unverified or bool(error))
-        finally:
-            self._current.rest()
-        return outcome
+    result: Any
+    unverified: bool
+    """Whether an error may have had lasting effects."""
+    compiles: bool
 
 
-def serve(pipe: Connection, current: CurrentCall, target: Target, settings: Settings) -> None:
-    """Answer calls of a `Worker`'s methods, saying each time if an error may have lasted."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The run decides what Ctrl-C means.
-    multiprocessing.set_start_method(None, force=True)  # The backend's own pools get the default.
+def serve(
+    pipe: Connection, errors: Connection, log: CallLog, target: Target, settings: Settings
+) -> None:
+    """Answer requests. What the backend writes to stderr goes to `errors`."""
+
+    def ask(case: Case) -> Ruling:
+        pipe.send(case)
+        ruling: Ruling = pipe.recv()
+        return ruling
+
     discard_output()
     gc.freeze()  # The collector would otherwise walk, and so copy, all that was imported.
+    log.owner = os.getpid()
+    keep()
+    if sys.platform != "win32":
+        os.dup2(errors.fileno(), 2)
+    multiprocessing.set_start_method(None, force=True)  # The backend's own pools get the default.
     try:
         request = pipe.recv()  # First, so that a failure to load is the answer to something.
-        current.announce(Case("", "", ()), 10)
-        watched = partial(WatchedSession, current=current)
+        log.begin(None)
+        watched = partial(WatchedSession, log=log)
         worker = Worker(target.name, settings, target.arrays, target.conventions, watched)
         session = worker.session
         assert isinstance(session, WatchedSession)
         session.adapter.kernels  # noqa: B018  (imports the array library while the call is timed)
-        current.rest()
+        log.end()
+        trial = cache(partial(Trial, session))
         while True:
-            session.deadly, method, arguments = request
-            with _threads(
-                method == "search" or (method == "tally" and arguments[0].clause.startswith("size"))
-            ):
-                pipe.send((getattr(worker, method)(*arguments), session.unverified))
-            if method == "search":
+            session.ask = ask if request.ask else None
+            method = trial() if request.method == "trial" else getattr(worker, request.method)
+            with threads(request.two_threads):
+                result = method(*request.arguments)
+            pipe.send(Answer(result, session.unverified, session.compiles))
+            if request.method == "search":
                 session.adapter.library.forget()
             request = pipe.recv()
-    except (SetupError, Poisoned) as error:
-        pipe.send((error, False))
+    except SetupError as error:
+        pipe.send(error)
     except BaseException as error:
-        pipe.send((Poisoned(printable(f"could not be judged: {error!r}")), False))
-
-
-def _threads(sizes: bool) -> AbstractContextManager[Any]:
-    """Sizes are tried on two threads, not the usual one, since kernels split work by them."""
-    if sizes and os.environ.get("OMP_NUM_THREADS") == "1":
-        limit: AbstractContextManager[Any] = _openmp().limit(limits=2)
-        return limit
-    return nullcontext()
-
-
-@cache
-def _openmp() -> Any:
-    return ThreadpoolController().select(user_api="openmp")
+        pipe.send(Poisoned.by(error))

@@ -10,7 +10,7 @@ from normspec.results.records import Backend, Settings
 from normspec.results.report import Report
 from normspec.runner.isolated import Target
 from normspec.runner.processes import default_jobs
-from normspec.runner.remote import RemoteWorker
+from normspec.runner.remote import RemoteWorker, Tainted
 from normspec.runner.run import Run
 from normspec.runner.worker import drawn
 from normspec.text import printable
@@ -39,7 +39,13 @@ def run_in_workers(
 
     def work(worker: RemoteWorker) -> None:
         for unit in waiting:
-            run.run_unit(worker, unit)
+            due = [unit]
+            while due:
+                try:
+                    run.run_unit(worker, due[-1])
+                    due.pop()
+                except Tainted as tainted:
+                    due += [tainted.unit] * (tainted.unit not in due)
 
     backend = Backend(printable(target.name), target.name, target.arrays or "", "unknown", {}, {})
     with ThreadPoolExecutor(number) as threads:

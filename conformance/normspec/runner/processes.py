@@ -3,9 +3,13 @@
 import multiprocessing
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from ctypes.util import find_library
+from functools import cache
 from multiprocessing import forkserver
 from multiprocessing.context import BaseContext
+from threading import Lock
 
 import psutil
 
@@ -24,6 +28,9 @@ _KEEP_MEMORY = {
     "MALLOC_TRIM_THRESHOLD_": str(2**29),
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }
+# glibc then marks the end of each block, and aborts if the mark is gone when the block is freed.
+_CHECK_HEAP = {"LD_PRELOAD": "libc_malloc_debug.so.0", "MALLOC_CHECK_": "3"}
+_ENVIRONMENT = Lock()
 
 
 def prepare_context(libraries: Iterable[str]) -> BaseContext:
@@ -33,7 +40,9 @@ def prepare_context(libraries: Iterable[str]) -> BaseContext:
     if sys.platform != "linux":
         return multiprocessing.get_context("spawn")
     safe_to_fork = {"torch", "jax"}.intersection(libraries)
-    forkserver.set_forkserver_preload([*sorted(safe_to_fork), "normspec.runner.isolated"])
+    forkserver.set_forkserver_preload(
+        ["normspec.runner.tether", *sorted(safe_to_fork), "normspec.runner.isolated"]
+    )
     # If the server held our output open, a pipe's reader would wait for it to unload a framework.
     streams = [os.dup(1), os.dup(2)]
     try:
@@ -44,6 +53,25 @@ def prepare_context(libraries: Iterable[str]) -> BaseContext:
             os.dup2(stream, number)
             os.close(stream)
     return multiprocessing.get_context("forkserver")
+
+
+@contextmanager
+def checked_heap() -> Iterator[None]:
+    """A program that is started meanwhile has its heap checked, unless the user has seen to it."""
+    with _ENVIRONMENT:
+        added = {} if _CHECK_HEAP.keys() & os.environ.keys() or not _can_check() else _CHECK_HEAP
+        os.environ.update(added)
+        try:
+            yield
+        finally:
+            for name in added:
+                del os.environ[name]
+
+
+@cache
+def _can_check() -> bool:
+    """Whether the library is there. The loader would otherwise complain on our stderr."""
+    return sys.platform == "linux" and find_library("c_malloc_debug") is not None
 
 
 def default_jobs() -> int:

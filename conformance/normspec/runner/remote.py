@@ -1,11 +1,8 @@
 """A worker in another process, replaced whenever the backend takes it down."""
 
-import signal
-import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
-from multiprocessing.connection import wait
+from dataclasses import replace
 from threading import RLock
 from typing import Any
 
@@ -14,195 +11,259 @@ from normspec.cases.geometry import plainest
 from normspec.cases.space import Choices
 from normspec.diagnosis.blame import Finding
 from normspec.diagnosis.explain import unexplained
-from normspec.oracle.outcome import Problem
 from normspec.results.records import Backend, Cell, Coverage, Failure, Settings
-from normspec.runner import isolated
-from normspec.runner.console import STOP
-from normspec.runner.isolated import CurrentCall, Poisoned, Target
+from normspec.runner.call_log import CallLog
+from normspec.runner.console import say
+from normspec.runner.deaths import Death
+from normspec.runner.isolated import Request, Target
+from normspec.runner.patience import Patience, describe
+from normspec.runner.plan import Unit
 from normspec.runner.search import Searched
+from normspec.runner.spare import Spare
+from normspec.runner.supervised import Died, Order, WorkerProcess
 from normspec.runner.tally import Tally
-from normspec_adapters import SetupError
+from normspec.runner.trouble import DAMAGE, NO_MEMORY, Trouble, damage, for_memory
+from normspec.runner.watched import Ruling
+from normspec_adapters import NotApplicable, SetupError
 
-# A unit is given up after this many crashes in a row, or this many hangs in all.
-_CRASHES, _HANGS = 6, 3
-_RETRY_SECONDS = 10
-"""How long a unit may spend on starting again after crashes, in order to blame and shrink them."""
-
-
-class Crash(Exception):
-    """The worker is gone, or useless."""
-
-    def __init__(self, message: str, case: Case) -> None:
-        super().__init__(message)
-        self.case = case
+_ALLOWANCE = 120
+"""The processes that a unit's checks, each of its searches, or a diagnosis may lose and go on."""
+_CRASHED_WORKER = 6
+"""What a worker that crashes counts for, since the next has to do all its work again."""
+_DAMAGES = 3
+"""How often a unit starts something again after a death that an earlier call brought about."""
 
 
-@dataclass
-class _Trouble:
-    """What the backend has done to its workers during one unit."""
+class Tainted(Exception):
+    """A call harmed the process unnoticed, so its unit must be run again, with more care."""
 
-    unit: tuple[str, ...] = ()
-    deadly: dict[Case, str] = field(default_factory=dict)
-    """The cases that are known to crash, and how."""
-    seconds: float = 0
-    crashes: int = 0
-    hangs: int = 0
-    unverified: int = 0
-    last: Finding | None = None
+    def __init__(self, unit: Unit) -> None:
+        self.unit = unit
 
-    @property
-    def hopeless(self) -> bool:
-        return self.crashes >= _CRASHES or self.hangs >= _HANGS
 
-    def fatal(self, clause: str, crash: Crash) -> Tally:
-        """The tally of a clause whose cases were lost to a crash."""
-        self.crashes += 1
-        problem = Problem("y", str(crash), raised=True, fatal=True)
-        self.last = Finding(clause, clause, crash.case, problem)
-        return Tally(cases=1, findings=[self.last])
+class _Damaged(Exception):
+    """Processes keep dying of what earlier calls did to them."""
 
 
 class RemoteWorker:
-    """A stand-in for a `Worker`, with the same methods."""
+    """A stand-in for a `Worker`, with the same methods, each of which may raise Tainted."""
 
     def __init__(self, context: Any, target: Target, settings: Settings, timeout: float):
-        self._context, self._target, self._settings = context, target, settings
-        self._timeout = timeout
-        self._process: Any = None
-        self._closed, self._busy = False, RLock()
-        self._trouble = _Trouble()
+        self._order = Order(target, settings, CallLog(context), Patience(timeout))
+        self._process = WorkerProcess(context, self._order)
+        self._spare, self._spare_works = Spare(self._order), True
+        self._busy = RLock()
+        self._trouble = Trouble()
+        self._tainted: dict[Unit, int] = {}
+        """The units in which a call harmed the process, each with its `Trouble.followers`."""
+        self._damage: dict[Unit, Finding] = {}
 
     def describe(self) -> Backend:
-        backend: Backend = self._call("describe")
+        backend: Backend = self._inquire("describe")
         return backend
 
     def on_gpu(self) -> bool:
-        return bool(self._call("on_gpu"))
+        return bool(self._inquire("on_gpu"))
 
     def ops(self) -> set[str]:
-        ops: set[str] = self._call("ops")
+        ops: set[str] = self._inquire("ops")
         return ops
 
     def tally(self, cell: Cell, earlier: Sequence[Case]) -> Tally:
         trouble = self._begin(cell.op, cell.dtype)
-        if trouble.last and trouble.hopeless:
+        if trouble.hopeless:
+            if not trouble.last:
+                return Tally(note=NO_MEMORY)
             note = f"not run, after the backend repeatedly failed: {trouble.last.problem.message}"
             return Tally(note=note, findings=[trouble.last._replace(clause=cell.clause)])
         try:
-            result: Tally = self._despite_crashes("tally", cell, earlier)
-        except Crash as crash:
-            return trouble.fatal(cell.clause, crash)
-        trouble.crashes = 0 if result.cases else trouble.crashes
-        return result
+            result: Tally = self._persist(
+                Request("tally", (cell, earlier), cell.clause.startswith("size"))
+            )
+            trouble.lost = 0 if result.cases else trouble.lost
+        except Died as died:
+            result = trouble.fatal(cell.clause, died.death)
+        except _Damaged:
+            result = Tally(hidden_by=self._damage.get(Unit(cell.op, cell.dtype)))
+        return result + self._damage_in(cell.op, cell.dtype)
 
     def search(
         self, plain: Case, known: Sequence[Finding], draws: Sequence[Choices], again: bool
     ) -> Searched:
-        trouble, tallies = self._begin(plain.op, plain.dtype), {}
-        try:
-            if not trouble.hopeless:
-                searched: Searched = self._despite_crashes("search", plain, known, draws, again)
-                return searched
-        except Crash as crash:
-            tallies["size.any"] = trouble.fatal("size.any", crash)
-        left_out = ["nothing more: the backend crashes or hangs"]
-        return Searched(tallies, Coverage(plain.function, plain.dtype, 0, 0, left_out))
+        trouble, lost = self._begin(plain.op, plain.dtype), Tally()
+        why = ["nothing more: the backend crashes or hangs"]
+        searched = Searched({}, Coverage(plain.function, plain.dtype, 0, 0, why))
+        trouble.spent = 0
+        while not trouble.hopeless:
+            try:
+                searched = self._persist(Request("search", (plain, known, draws, again), True))
+                break
+            except Died as died:
+                lost += trouble.fatal("size.any", died.death)
+                if (case := died.death.calls[-1]) in (plain, plain.but(dy="none")):
+                    break
+                trouble.rulings[case] = NotApplicable("already fails")
+            except _Damaged:
+                break
+        for clause, tally in ("size.any", lost), (DAMAGE, self._damage_in(plain.op, plain.dtype)):
+            if tally.findings:
+                searched.tallies[clause] = searched.tallies.get(clause, Tally()) + tally
+        if searched.coverage and (size := trouble.too_large.get(plain.function)):
+            searched.coverage.left_out.append(f"{size:,} elements or more: {NO_MEMORY}")
+        return searched
 
     def explain(self, findings: list[Finding]) -> list[Failure]:
-        self._begin(findings[0].case.op)
-        try:
-            failures: list[Failure] = self._despite_crashes("explain", findings)
-        except Crash:
-            return [unexplained(finding) for finding in findings]
-        return failures
+        """If deaths cannot be looked into, they stand as they are, and the rest are explained."""
+        op, given_up = findings[0].case.op, [_as_fatal(finding) for finding in findings]
+        wary = any(_is_death(finding) and not finding.problem.fatal for finding in findings)
+        for each in (findings, given_up):
+            self._trouble = replace(self._begin(op), spent=0, damaged=0)
+            self._trouble.wary |= wary
+            with suppress(Died, _Damaged):
+                failures: list[Failure] = self._persist(Request("explain", (each,)))
+                return failures
+        # Those that lead to a death, even so, should cost only their own explanation.
+        return [failure for finding in given_up for failure in self._explain_alone(finding)]
 
     def close(self) -> None:
         """Stop for good, even in the middle of another thread's call."""
-        self._closed = True
+        self._order.closed.set()
         with self._busy:
-            self._discard()
+            self._process.discard()
+            self._spare.discard()
 
-    def _begin(self, *unit: str) -> _Trouble:
-        """Units start afresh, so that their verdicts do not depend on which worker runs them."""
+    def _explain_alone(self, finding: Finding) -> list[Failure]:
+        if not self._trouble.hopeless:
+            with suppress(Died, _Damaged):
+                failures: list[Failure] = self._persist(Request("explain", ([finding],)))
+                return failures
+        return [unexplained(finding)]
+
+    def _inquire(self, method: str) -> Any:
+        with self._busy:
+            return self._call(Request(method))
+
+    def _begin(self, *unit: str) -> Trouble:
         if unit != self._trouble.unit:
-            if self._trouble.unverified:
-                self._discard()
-            self._trouble = _Trouble(unit)
+            if self._trouble.unverified or self._trouble.wary:
+                with self._busy:
+                    self._process.discard()
+            tainted = [n for each, n in self._tainted.items() if each[: len(unit)] == unit]
+            self._trouble = Trouble(unit, bool(tainted), max(tainted, default=0))
         return self._trouble
 
-    def _despite_crashes(self, method: str, *arguments: Any) -> Any:
-        """Start the call again after each crash, with that case marked as an error."""
-        trouble = self._trouble
-        while True:
-            started = time.monotonic()
-            try:
-                return self._call(method, *arguments)
-            except Crash as crash:
-                trouble.seconds += time.monotonic() - started
-                case = crash.case
-                simplest = case == plainest(case.op, case.dtype)
-                hopeless = simplest or case in trouble.deadly or trouble.hangs
-                if hopeless or trouble.seconds > _RETRY_SECONDS:
-                    raise
-                trouble.deadly[case] = str(crash)
+    def _damage_in(self, op: str, dtype: str) -> Tally:
+        found = self._damage.get(Unit(op, dtype))
+        return Tally(findings=[found] if found else [])
 
-    def _call(self, method: str, *arguments: Any) -> Any:
+    def _persist(self, request: Request) -> Any:
+        """Make the request again after each death, knowing more. Raises Died on giving up."""
         with self._busy:
-            if self._closed or STOP.is_set():
-                raise InterruptedError
-            return self._call_worker(method, *arguments)
+            self._spare.two_threads = request.two_threads
+            while True:
+                try:
+                    return self._call(request)
+                except Died as died:
+                    self._trouble.spent += _CRASHED_WORKER if died.death.is_crash else 1
+                    self._recover(died.death)
 
-    def _call_worker(self, method: str, *arguments: Any) -> Any:
-        # A bare process rather than a pool: which case died, and how, must be known exactly.
-        if self._process is None:
-            self._current = CurrentCall(self._context)
-            self._pipe, theirs = self._context.Pipe()
-            order = (theirs, self._current, self._target, self._settings)
-            self._process = self._context.Process(target=isolated.serve, args=order)
-            self._process.start()
-            theirs.close()
-        trouble, process = self._trouble, self._process
+    def _call(self, request: Request) -> Any:
+        trouble = self._trouble
+        self._order.patience = replace(
+            self._order.patience, confirming=bool(trouble.stalled), hung=trouble.hung
+        )
+        ask = trouble.wary or bool(trouble.rulings)
+        answer = self._process.call(request._replace(ask=ask), self._rule)
+        self._order.patience = replace(self._order.patience, compiles=answer.compiles)
+        trouble.unverified += answer.unverified
+        if answer.unverified and trouble.unverified <= 2:
+            self._process.discard()
+        return answer.result
+
+    def _rule(self, case: Case) -> Ruling:
+        """Spare the worker, and all that it has worked out, a call that would kill it."""
+        trouble, losses = self._trouble, self._spare.losses
+        if not trouble.wary or case in trouble.rulings or trouble.ruling(case):
+            return trouble.ruling(case)
+        death = self._in_spare(case, afresh=False)
+        trouble.spent += self._spare.losses - losses
+        if death is None:
+            trouble.rulings[case] = None
+        elif death.is_crash and trouble.spent <= _ALLOWANCE:
+            trouble.learn(case, death)
+        else:
+            raise Died(death)
+        return trouble.ruling(case)
+
+    def _in_spare(self, case: Case, *, afresh: bool) -> Death | None:
+        spare = self._spare
         try:
-            self._pipe.send((trouble.deadly, method, arguments))
-            while not wait([self._pipe, process.sentinel], 0.05):
-                if self._closed or STOP.is_set():
-                    raise InterruptedError
-                # After a hang the unit has failed already, so more need not be waited for so long.
-                if waited := self._current.overdue(self._timeout / (4 if trouble.hangs else 1)):
-                    trouble.hangs += 1
-                    raise self._crash(f"hung: no answer after {waited:.1f} s; see --timeout")
-            if not self._pipe.poll():
-                raise EOFError
-            result, unverified = self._pipe.recv()
-        except (EOFError, ConnectionError):
-            process.join(1)
-            raise self._crash(_how_it_died(process.exitcode)) from None
-        if isinstance(result, SetupError):
-            raise result
-        if isinstance(result, Poisoned):
-            raise self._crash(str(result))
-        trouble.unverified += unverified
-        if unverified and trouble.unverified <= 2:
-            self._discard()
-        return result
+            if self._spare_works:
+                return (
+                    spare.afresh([case]) if afresh else spare.foresee(case, self._trouble.followers)
+                )
+        except SetupError:  # The backend cannot be loaded twice, as on a GPU in exclusive mode.
+            self._spare_works = False
+        return None
 
-    def _crash(self, message: str) -> Exception:
-        case = self._current.case
-        self._discard()
-        if case is None or not case.op:
-            return SetupError(f"{self._target.name} {message} while it was loaded.")
-        return Crash(message, case)
+    def _recover(self, death: Death) -> None:
+        """Learn what will get the request further the next time, or else raise."""
+        trouble, case = self._trouble, death.calls[-1]
+        if death.kind == "hang":
+            self._confirm_hang(death)
+            return
+        if death.kind in ("memory", "killed"):
+            if case not in trouble.starved and trouble.spent <= _ALLOWANCE:
+                trouble.starved.add(case)
+                return
+            if for_memory(case, death):
+                say(f"{self._order.target.name}: {describe(case)} is not judged: {NO_MEMORY}")
+        elif death.kind == "crash" and len(death.calls) > 1:
+            confirmed = self._in_spare(case, afresh=True)
+            if self._spare_works and not confirmed:
+                self._trace(death)
+                return
+            death = confirmed if confirmed and confirmed.kind == "crash" else death
+        again = bool(trouble.ruling(case))
+        if again or case == plainest(case.op, case.dtype) or trouble.spent > _ALLOWANCE:
+            raise Died(death)
+        trouble.wary |= death.is_crash
+        trouble.learn(case, death)
 
-    def _discard(self) -> None:
-        process, self._process = self._process, None
-        if process is not None:
-            process.kill()
-            process.join()
-            self._pipe.close()
+    def _confirm_hang(self, death: Death) -> None:
+        trouble, case = self._trouble, death.calls[-1]
+        # One that hangs now here, now there, is confirmed by the third time.
+        if case in trouble.stalled or len(trouble.stalled) > 1 or trouble.hung:
+            trouble.hung.append(case.function)
+            raise Died(death)
+        trouble.stalled.append(case)
+        name = self._order.target.name
+        say(f"{name}: {describe(case)} seems to hang; trying again in a fresh process, for longer")
+
+    def _trace(self, death: Death) -> None:
+        """Look for the earlier call that is to blame for a death."""
+        trouble = self._trouble
+        trouble.damaged += 1
+        if trouble.damaged > _DAMAGES:
+            raise _Damaged
+        culprit = self._spare.culprit(death.calls)
+        finding = damage(death, culprit)
+        unit = Unit(finding.case.op, finding.case.dtype)
+        followers = self._spare.followers(culprit) if culprit else None
+        # Harm that can be brought out at will is met again, and is then charged like any crash.
+        if followers is None or unit in self._tainted:
+            self._damage.setdefault(unit, finding)
+            if culprit:
+                trouble.rulings[culprit] = NotApplicable("it damages the process")
+        if unit not in self._tainted:
+            self._tainted[unit], self._trouble = followers or 0, Trouble(wary=True)
+            raise Tainted(unit)
 
 
-def _how_it_died(status: int | None) -> str:
-    if status is not None and status < 0:
-        with suppress(ValueError):
-            return f"crashed with {signal.Signals(-status).name}"
-    return f"ended the process with status {status}"
+def _is_death(finding: Finding) -> bool:
+    return finding.problem.raised and not finding.problem.message.startswith("raised")
+
+
+def _as_fatal(finding: Finding) -> Finding:
+    fatal = finding.problem.fatal or _is_death(finding)
+    return finding._replace(problem=finding.problem._replace(fatal=fatal))
