@@ -17,8 +17,19 @@ Layout = Literal[
     "reversed",  # a negative stride on the last axis
     "broadcast",  # stride 0 on the first axis
     "expanded",  # stride 0 on every axis, as the gradient of a sum has
+    "unit-huge",  # contiguous, but each axis of size 1 has a stride past a signed 32-bit integer
+    "unit-vast",  # the same, past an unsigned one
+    "unit-odd",  # the same, with a stride that is a multiple of no vector's width
+    "unit-zero",  # the same, with a stride of 0
 ]
 LAYOUTS: tuple[Layout, ...] = get_args(Layout)
+UNIT_STRIDES: dict[Layout, int] = {
+    "unit-huge": 2**31,
+    "unit-vast": 2**32 + 64,
+    "unit-odd": 7,
+    "unit-zero": 0,
+}
+"""No step is ever taken along an axis of size 1, so these take no memory."""
 
 _MARGIN = 64
 
@@ -60,5 +71,8 @@ def place(shape: tuple[int, ...], layout: Layout) -> Placement:
         steps[axis] * prod(extents[inner] for inner in axes[axes.index(axis) + 1 :])
         for axis in range(rank)
     )
+    if layout in UNIT_STRIDES:
+        both = zip(shape, strides, strict=True)
+        strides = tuple(UNIT_STRIDES[layout] if size == 1 else stride for size, stride in both)
     start = {"offset": 1, "reversed": max(shape[-1] - 1, 0)}.get(layout, 0)
     return Placement(strides, _MARGIN + start, max(prod(extents), start) + 2 * _MARGIN)

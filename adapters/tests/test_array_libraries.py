@@ -9,7 +9,7 @@ import torch
 
 from normspec_adapters import NotApplicable, SetupError
 from normspec_adapters.arrays import load_library
-from normspec_adapters.layouts import LAYOUTS, place
+from normspec_adapters.layouts import LAYOUTS, UNIT_STRIDES, place
 from normspec_adapters.operators import DTYPES
 
 SHAPE = (2, 3, 5)
@@ -27,7 +27,7 @@ STRIDES = {
     "reversed": (15, 5, -1),
     "broadcast": (0, 5, 1),
     "expanded": (0, 0, 0),
-}
+} | dict.fromkeys(UNIT_STRIDES, (15, 5, 1))
 
 
 @pytest.mark.parametrize("name", ["numpy", "torch", "jax", "mlx", "array-api-strict"])
@@ -60,6 +60,15 @@ def test_layouts_are_real_views(name, layout):
     assert tuple(stride // 4 for stride in view.strides) == STRIDES[layout]
     assert view[0, 0, 0] == offset
     assert np.shares_memory(view, library.get(flat))
+
+
+@pytest.mark.parametrize("name", ["numpy", "torch", "mlx"])
+@pytest.mark.parametrize(("layout", "stride"), UNIT_STRIDES.items())
+def test_an_axis_of_size_one_has_any_stride_at_no_cost(name, layout, stride):
+    library, (strides, offset, size) = load_library(name), place((1, 2), layout)
+    assert (strides, size) == ((stride, 1), place((1, 2), "contiguous").size)
+    view = library.strided(library.put(np.arange(size, dtype="float32")), (1, 2), strides, offset)
+    assert library.get(view).tolist() == [[offset, offset + 1]]
 
 
 @pytest.mark.parametrize("shape", [(1,), (4,), (3, 1), (2, 3, 4, 5)])

@@ -54,3 +54,7 @@ class Arrays(Library):
     def scope(self, dtype: str) -> AbstractContextManager[Any]:
         scope: AbstractContextManager[Any] = cupy.cuda.Device(self._number)
         return scope
+
+    def release(self) -> None:
+        with cupy.cuda.Device(self._number):
+            cupy.get_default_memory_pool().free_all_blocks()

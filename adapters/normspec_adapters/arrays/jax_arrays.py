@@ -1,8 +1,8 @@
 """JAX arrays."""
 
 import os
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import jax
@@ -46,10 +46,11 @@ class Arrays(Library):
     def owns(self, array: object) -> bool:
         return isinstance(array, jax.Array) and array.devices() == {self._device}
 
-    def scope(self, dtype: str) -> AbstractContextManager[Any]:
+    @contextmanager
+    def scope(self, dtype: str) -> Iterator[None]:
         # Only for float64: with x64 on, narrower code would promote as it does not for its users.
-        scope: AbstractContextManager[Any] = jax.enable_x64(dtype == "float64")
-        return scope
+        with jax.enable_x64(dtype == "float64"), jax.default_device(self._device):
+            yield
 
     def vjp(
         self, function: Callable[..., Any], primals: tuple[Any, ...], dy: Any

@@ -86,6 +86,9 @@ class Library(ABC):
     def forget(self) -> None:  # noqa: B027  (most libraries keep nothing)
         """Free what has been compiled, since the shapes of one search do not come again."""
 
+    def release(self) -> None:  # noqa: B027  (most libraries keep nothing)
+        """Give back the memory that it keeps for later arrays."""
+
     def jit(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """Compile a function that has one of the public signatures."""
         raise SetupError(f"jit=True is for JAX arrays, not {self.name}; compile the function.")

@@ -66,3 +66,6 @@ class Arrays(Library):
 
     def copy(self, array: Any) -> Any:
         return mx.array(array)
+
+    def release(self) -> None:
+        mx.clear_cache()

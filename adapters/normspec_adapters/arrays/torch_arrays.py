@@ -1,6 +1,7 @@
 """PyTorch tensors."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,11 @@ class Arrays(Library):
             raise NotApplicable(f"PyTorch did not keep the strides {strides}")
         return view
 
+    def scope(self, dtype: str) -> AbstractContextManager[Any]:
+        # The current GPU, on which Triton launches. Not the default device, which few models set:
+        # a kernel that makes its output on the CPU is wrong for them.
+        return torch.cuda.device(self._device) if self._device.type == "cuda" else nullcontext()
+
     # The backend, or the caller, may have turned autograd off for the whole process.
     @torch.inference_mode(False)
     @torch.enable_grad()
@@ -81,6 +87,10 @@ class Arrays(Library):
         y.register_hook(lambda _: upstream)
         with outside(_HAS_NO_BACKWARD):
             return y.detach(), torch.autograd.grad(root, leaves, allow_unused=True)
+
+    def release(self) -> None:
+        if self.gpu:
+            getattr(torch.get_device_module(self._device), "empty_cache", lambda: None)()
 
     def copy(self, array: Any) -> Any:
         return array.clone()

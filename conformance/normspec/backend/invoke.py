@@ -1,12 +1,12 @@
 """One call of a backend: building its arguments, and fetching what it returned."""
 
-import traceback
-import warnings
 from collections.abc import Collection
 from typing import Any
 
 from normspec.backend.arguments import Argument, History
 from normspec.backend.autodiff import left_out, without_gradient
+from normspec.backend.errors import backend_traceback, require_memory, summary
+from normspec.backend.state import BackendState
 from normspec.backend.support import kernel_for
 from normspec.cases.call import Call
 from normspec.cases.case import Case
@@ -20,7 +20,9 @@ from normspec_adapters.operators import SLOTS
 REUSED = "changed when the function was called again"
 
 
-def call_kernel(adapter: Adapter, case: Case, arrays: dict[str, Any]) -> dict[str, Any]:
+def call_kernel(
+    adapter: Adapter, state: BackendState, case: Case, arrays: dict[str, Any]
+) -> dict[str, Any]:
     """Call the backend on its own arrays, and name what it returns."""
     kernel, signature = kernel_for(adapter, case), case.signature
     keywords = case.options | {"mask": arrays.get("mask")}
@@ -29,7 +31,7 @@ def call_kernel(adapter: Adapter, case: Case, arrays: dict[str, Any]) -> dict[st
     if kernel.derived:
         keywords |= {"bias": arrays.get("bias"), "wanted": case.wanted}
         names = (*names, "y")
-    with warnings.catch_warnings(action="ignore"):
+    with state:
         result = kernel.function(*map(arrays.get, signature.arrays), **keywords)
     several = isinstance(result, tuple | list) and len(names) > 1
     return dict(zip(names, result if several else [result], strict=False))
@@ -49,7 +51,11 @@ def updated_in_place(case: Case, conventions: Conventions) -> list[str]:
 
 
 def invoke(
-    adapter: Adapter, call: Call, conventions: Conventions, history: History | None = None
+    adapter: Adapter,
+    state: BackendState,
+    call: Call,
+    conventions: Conventions,
+    history: History | None = None,
 ) -> Outcome:
     """Make the call, and check everything but the values."""
     library, case, outcome = adapter.library, call.case, Outcome(call)
@@ -65,7 +71,8 @@ def invoke(
                     arguments[name] = Argument(library, values, case.layout(name))
             # Only now, since an output may be one of the inputs that were just overwritten.
             earlier = history.snapshot(library)
-            named = call_kernel(adapter, case, {n: each.array for n, each in arguments.items()})
+            arrays = {name: each.array for name, each in arguments.items()}
+            named = call_kernel(adapter, state, case, arrays)
             updated = updated_in_place(case, conventions)
             for name in outputs_of(adapter, case):
                 array = arguments[name].array if name in updated else named.get(name)
@@ -84,6 +91,7 @@ def invoke(
     except NoGradient as sign:
         return without_gradient(call, sign)
     except BaseException as error:  # SystemExit too, and the panics of Rust extensions
+        require_memory(library, error)
         return raised(call, error)
     check_form(outcome, conventions)
     return outcome
@@ -91,14 +99,14 @@ def invoke(
 
 def raised(call: Call, error: BaseException) -> Outcome:
     """The outcome of a call that raised."""
-    text = "".join(traceback.format_exception_only(error))
-    return no_result(call, f"raised {text.removeprefix(f'{type(error).__module__}.')}")
+    return no_result(call, f"raised {summary(error)}", backend_traceback(error))
 
 
-def no_result(call: Call, message: str) -> Outcome:
+def no_result(call: Call, message: str, traceback: str = "") -> Outcome:
     """The outcome of a call that gave no result."""
     subject = SUBJECTS[call.case.outputs[0]]
-    return Outcome(call, problems=[Problem(subject, printable(message), raised=True)])
+    problem = Problem(subject, printable(message), raised=True, traceback=traceback)
+    return Outcome(call, problems=[problem])
 
 
 def _fetch(library: Library, name: str, array: Any, outcome: Outcome) -> None:

@@ -8,8 +8,10 @@ from typing import Self
 
 from normspec.backend import autodiff
 from normspec.backend.arguments import History
+from normspec.backend.errors import OutOfMemory
 from normspec.backend.forms import Form, forms, in_form, probes
 from normspec.backend.invoke import invoke
+from normspec.backend.state import BackendState
 from normspec.backend.support import kernel_for, require_within
 from normspec.cases.call import Call
 from normspec.cases.case import Case
@@ -45,6 +47,7 @@ class Session:
     def __init__(self, adapter: Adapter) -> None:
         self.adapter = adapter
         self.conventions: Conventions = adapter.declared
+        self.state = BackendState()
         self.meter = Meter(compiles=False)
         self.first_failures: list[Outcome] = []
         """Of the calls that learnt what it takes. They are a kernel's first, and count too."""
@@ -98,7 +101,7 @@ class Session:
 
     def call(self, call: Call, history: History | None) -> Outcome:
         require_within(self.adapter.limits, call.case)  # Relations make calls of their own.
-        outcome = invoke(self.adapter, call, self.conventions, history)
+        outcome = invoke(self.adapter, self.state, call, self.conventions, history)
         self.meter.charge(call)
         # An empty call does not count: many a kernel hands back a copy of x before all else.
         if outcome.outputs and call.case.size:
@@ -126,7 +129,10 @@ class Session:
         if derived and (case.function, case.dtype) in self._outside:
             raise autodiff.unsupported(case)
         case = case if derived or not case.frozen else case.but(frozen=())
-        return fill_under(self.conventions, case, derived=derived)
+        try:
+            return fill_under(self.conventions, case, derived=derived)
+        except MemoryError:
+            raise OutOfMemory from None
 
     def ever_answers(self, case: Case) -> bool:
         """Whether this case's function, in its dtype, gives a result on any of a few calls."""

@@ -6,6 +6,7 @@ from typing import Any
 import psutil
 from array_api_compat import array_namespace
 
+from normspec.backend.errors import OutOfMemory, require_memory
 from normspec.backend.invoke import call_kernel, raised
 from normspec.backend.session import Session
 from normspec.cases.case import Case
@@ -18,7 +19,6 @@ TILE = 7
 
 # A host that runs out of memory kills the process, so there must be room for float64 temporaries.
 _HOST_BYTES_PER_ELEMENT = 48
-_OUT_OF_MEMORY = ("out of memory", "outofmemory", "resource_exhausted", "memoryerror")
 
 
 def repeated_axis(case: Case) -> int:
@@ -43,7 +43,7 @@ def tiled(session: Session, case: Case) -> Outcome:
     axis = tile.case.channel_axis if axis else 0
     shape = (*tile.case.shape[:axis], TILE * repeats, *tile.case.shape[axis + 1 :])
     if not library.gpu and case.size * _HOST_BYTES_PER_ELEMENT > psutil.virtual_memory().available:
-        raise NotApplicable("there is too little memory")
+        raise OutOfMemory
 
     def repeat(name: str, array: Any) -> Any:
         if name != "x" and axis == 0:
@@ -53,7 +53,7 @@ def tiled(session: Session, case: Case) -> Outcome:
 
     def extremes() -> Outcome:
         arrays = {name: repeat(name, library.put(a.copy())) for name, a in tile.arrays.items()}
-        y = call_kernel(adapter, tile.case.but(shape=shape), arrays)["y"]
+        y = call_kernel(adapter, session.state, tile.case.but(shape=shape), arrays)["y"]
         if not library.owns(y) or tuple(y.shape) != shape:
             return Outcome(tile, problems=[Problem("y", f"y is not an array of shape {shape}")])
         xp = array_namespace(y)
@@ -75,9 +75,7 @@ def tiled(session: Session, case: Case) -> Outcome:
         except (Unsupported, NotApplicable):
             raise
         except Exception as error:
-            outcome = raised(tile, error)
-            if any(sign in outcome.problems[0].message.lower() for sign in _OUT_OF_MEMORY):
-                raise NotApplicable("there is too little memory") from None
-            return outcome
+            require_memory(library, error)
+            return raised(tile, error)
 
     return session.guard(case, attempt)

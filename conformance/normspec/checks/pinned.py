@@ -8,6 +8,7 @@ from normspec.cases.factors.data import hard
 from normspec.cases.factors.structure import AXES, CHANNEL_AXIS, DEGENERACY, RANK
 from normspec.cases.geometry import forms, is_valid, lined, plain
 from normspec.cases.positions import visible_terms
+from normspec_adapters.layouts import UNIT_STRIDES
 
 _GRID = 65_539
 """A prime just past what 16 bits can count."""
@@ -181,16 +182,33 @@ def batch_sizes(case: Case) -> Iterator[Case]:
     yield case
 
 
-def views(*arrays: str) -> Any:
-    """Each kind of stride, on x of enough axes for them all to differ."""
+def views(array: str) -> Any:
+    """Each kind of stride, on x of enough axes for them all to differ; then on axes of size 1."""
+    # A backward has its own code for the strides of x and the weight.
+    fields = [
+        f"{each}_layout" for each in ((array, "x", "parameter") if array == "dy" else [array])
+    ]
 
     def pinned(case: Case) -> Iterator[Case]:
-        case = RANK.at(plain(case, 6, 20), 4).but(dy="random" if "dy" in arrays else "none")
-        case = case.but(mask="random" if "mask" in arrays else "none")
+        case = case.but(dy="random" if array == "dy" else "none")
+        case = case.but(mask="random" if array == "mask" else "none")
         for layout in ("stepped", "channels-last", "offset"):
-            yield from (case.but(**{f"{array}_layout": layout}) for array in arrays)
+            yield RANK.at(plain(case, 6, 20), 4).but(**{fields[0]: layout})
+        for each in _with_unit_axes(case, parameters=array == "parameter"):
+            yield from (each.but(**dict.fromkeys(fields, layout)) for layout in UNIT_STRIDES)
 
     return pinned
+
+
+def _with_unit_axes(case: Case, *, parameters: bool) -> list[Case]:
+    """A single row or example, and then axes of size 1 further in; or else in the parameters."""
+    if parameters and case.over_axes:
+        return [case.but(shape=(4, 1)), case.but(shape=(4, 1, 16), axes=(-2, -1))]
+    if parameters:
+        return [case.but(shape=(4, 1, 16), num_groups=1)]
+    *outer, last = case.shape
+    inner = (*outer, 1, last) if case.over_axes else (*outer, 1, last, 1)
+    return [DEGENERACY.at(case, "batch-of-one"), case.but(shape=inner)]
 
 
 def surrounded(case: Case) -> Iterator[Case]:

@@ -6,6 +6,7 @@ from math import frexp
 import numpy as np
 
 from normspec.backend.arguments import Argument
+from normspec.backend.errors import require_memory
 from normspec.backend.invoke import call_kernel, raised
 from normspec.backend.session import Session
 from normspec.backend.support import kernel_for, require_within
@@ -129,12 +130,13 @@ def refusal(session: Session, case: Case) -> Outcome:
                 for name, array in call.arrays.items()
             }
             try:
-                call_kernel(adapter, case, arrays)
+                call_kernel(adapter, session.state, case, arrays)
             except (Unsupported, NotApplicable, KeyboardInterrupt):
                 raise
             except SystemExit as error:
                 return raised(call, error)
-            except BaseException:
+            except BaseException as error:
+                require_memory(adapter.library, error)
                 return Outcome(call, ratios={"y": 0.0})
         return Outcome(call, problems=[ACCEPTED])
 

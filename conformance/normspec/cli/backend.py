@@ -55,20 +55,23 @@ def replay(
     ] = None,
 ) -> None:
     """Run one case again, in this process, so that prints and debuggers work."""
+    from normspec.backend.state import loading
     from normspec.files import require_writable, write_atomically
     from normspec.render.scripts.script import script_before_running, write_script
     from normspec.runner.rerun import Recorder, read_case, rerun
     from normspec_adapters.targets import load_target
 
     check, recipe = read_case(case)
-    adapter = load_target(target, arrays=arrays, conventions=options.parse_conventions(conventions))
+    declared = options.parse_conventions(conventions)
+    with loading():
+        adapter = load_target(target, arrays=arrays, conventions=declared)
+        session = Recorder(adapter)
     if script:
         if script.resolve() in (Path(target).resolve(), Path(target.rpartition(":")[0]).resolve()):
             raise SetupError(f"{script} is the target itself. Give the script another name.")
         require_writable(script)
         # A first draft, in case the backend takes this process down.
         write_atomically(script, script_before_running(adapter, target, recipe).encode())
-    session = Recorder(adapter)
     outcome, result = rerun(session, check, recipe)
     print(result)
     if script:

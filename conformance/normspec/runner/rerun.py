@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from normspec.backend.arguments import History
 from normspec.backend.session import Session
+from normspec.backend.state import judging
 from normspec.cases.call import Call
 from normspec.cases.case import Case
 from normspec.cases.geometry import is_valid
@@ -31,6 +32,8 @@ class Replay:
 
     problems: list[str]
     details: dict[str, str]
+    traceback: str = ""
+    """The backend's own, if it raised."""
 
     @property
     def passed(self) -> bool:
@@ -41,6 +44,7 @@ class Replay:
 
     def __repr__(self) -> str:
         rows = [f"{name:<12}  {text}" for name, text in self.details.items() if text]
+        rows += [self.traceback] * bool(self.traceback)
         return "\n".join([*rows, *([f"FAIL: {each}" for each in self.problems] or ["pass"])])
 
 
@@ -96,6 +100,7 @@ def read_case(word: str) -> tuple[Check, Case]:
     return check, case
 
 
+@judging()
 def rerun(session: Session, check: Check, case: Case) -> tuple[Outcome, Replay]:
     """Put the case to the backend."""
     try:
@@ -113,4 +118,5 @@ def rerun(session: Session, check: Check, case: Case) -> tuple[Outcome, Replay]:
     if problems:
         shown = evidence.got_and_want(outcome, problems[0], session.conventions)
         details["got"], details["want"] = shown
-    return outcome, Replay([printable(problem.message) for problem in problems], details)
+    traceback = next((problem.traceback for problem in problems if problem.traceback), "")
+    return outcome, Replay([printable(problem.message) for problem in problems], details, traceback)

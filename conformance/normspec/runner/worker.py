@@ -6,6 +6,7 @@ from typing import Any
 
 from normspec.backend.defaults import default_eps
 from normspec.backend.session import Session
+from normspec.backend.state import insulated
 from normspec.cases.case import Case
 from normspec.cases.space import Choices
 from normspec.checks.catalogue import CHECKS
@@ -32,6 +33,7 @@ def drawn(seed: int) -> Sequence[Choices]:
     return draw_choices(seed)
 
 
+@insulated
 class Worker:
     """Runs checks on one backend, in this process."""
 

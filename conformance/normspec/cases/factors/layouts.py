@@ -7,17 +7,20 @@ from typing import Any
 from normspec.cases.case import Case
 from normspec.cases.factor import SAME, Factor, Level, taking
 from normspec.cases.geometry import shape_of
-from normspec_adapters.layouts import Layout, place
+from normspec_adapters.layouts import UNIT_STRIDES, Layout, place
 from normspec_adapters.operators import SLOTS
 
 _GAPS = ("padded", "narrowed", "sliced", "swapped")
 _STEPS = ("stepped", "transposed")
 _REPEATING = ("broadcast", "expanded")
+_UNIT = tuple(UNIT_STRIDES)
 
 
 @lru_cache(maxsize=256)
 def _in_effect(shape: tuple[int, ...], layout: Layout) -> Layout:
     """Many layouts of a small shape, such as a transposed vector, are contiguous after all."""
+    if layout in _UNIT:
+        return layout if 1 in shape else "contiguous"
     strides, dense = (place(shape, each).strides for each in (layout, "contiguous"))
     same = all(size == 1 or a == b for size, a, b in zip(shape, strides, dense, strict=True))
     if same and layout not in ("offset", "inset"):
@@ -32,7 +35,7 @@ def _layout(
     clause: str,
     weights: Sequence[tuple[Sequence[str], float]],
 ) -> Factor:
-    """The factor of one array's layout. `weights` has its levels other than the contiguous one."""
+    """The factor of one array's layout. `weights` has its levels but the first and the last."""
 
     def read(case: Case) -> Layout:
         layout = case.layout(array) if array in case.inputs else "contiguous"
@@ -47,10 +50,13 @@ def _layout(
     def level(values: Sequence[Any], weight: float) -> Level:
         if "offset" in values:
             return Level(values, f"{noun} does not start its buffer", weight, cause=cause)
+        if values is _UNIT:
+            words = f"{noun} has an unusual stride on an axis of size 1"
+            return Level(values, words, weight, cause=cause)
         needs = "negative strides" * ("reversed" in values)
         return Level(values, f"{noun} is {' or '.join(values)}", weight, needs=needs)
 
-    slot = SLOTS[array]
+    slot, weights = SLOTS[array], [*weights, (_UNIT, 0.0)]
     cause = "parameter-layout" if slot.per == "parameter" else f"{array}-layout"
     needs = {"mask": "mask", "running": "running", "weight": "parameters", "bias": "parameters"}
     return Factor(

@@ -11,6 +11,7 @@ class Glue(NamedTuple):
     get: str = "np.asarray(array)"
     view: str = "np.ndarray(shape, flat.dtype, flat, offset * step, [s * step for s in strides])"
     vjp: str = ""
+    setup: str = ""
 
 
 GLUE = {
@@ -29,9 +30,12 @@ GLUE = {
     ),
     "jax": Glue(
         "import jax",
-        "jax.device_put(host, jax.devices(DEVICE.partition(':')[0] or 'cpu')[0])",
+        "jax.device_put(host, device)",
         vjp="y, pull_back = jax.vjp(function, *primals)\n"
         "    return y, pull_back(dy.astype(y.dtype))",
+        setup="platform, _, number = (DEVICE or 'cpu').partition(':')\n"
+        "device = jax.devices(platform)[int(number or 0)]\n"
+        "jax.config.update('jax_default_device', device)",
     ),
     "cupy": Glue(
         "import cupy",

@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from normspec.backend.invoke import outputs_of, updated_in_place
+from normspec.backend.state import judging
 from normspec.backend.support import kernel_for
 from normspec.cases.call import Call
 from normspec.cases.case import Case
@@ -30,6 +31,7 @@ _IN_FULL = 256
 _LARGEST = 2**24
 
 
+@judging()
 def write_script(session: Recorder, target: str, check: Check, last: Outcome) -> str:
     """The calls that `session` recorded, with the assertions of `check`, as a Python script."""
     case, adapter = last.call.case, session.adapter
@@ -46,6 +48,7 @@ def write_script(session: Recorder, target: str, check: Check, last: Outcome) ->
         f'"""normspec {spec_version()}, {clause.id} ({clause.level}): {clause.title}."""',
         "\n".join(imports).strip(),
         f"DEVICE = {adapter.arrays.partition(':')[2]!r}",
+        glue.setup,
         "watched, given_before, returned = {}, {}, []",
         'jax.config.update("jax_enable_x64", True)'
         * (glue is GLUE["jax"] and case.dtype == "float64"),
@@ -157,6 +160,7 @@ def _literal(array: Array) -> str:
     return '"""\n' + "\n".join(lines) + '"""'
 
 
+@judging()
 def script_before_running(adapter: Adapter, target: str, case: Case) -> str:
     """A script of the case's first call, for which the backend is not called at all."""
     session = Recorder(adapter)
