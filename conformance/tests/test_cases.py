@@ -16,7 +16,7 @@ from normspec.cases.call import Call
 from normspec.cases.case import Case
 from normspec.cases.factors import FACTORS
 from normspec.cases.fill import fill
-from normspec.cases.geometry import is_valid, plainest
+from normspec.cases.geometry import is_valid, plain, plainest
 from normspec.cases.positions import chosen, edges
 from normspec.cases.space import EVERYTHING, MOST_FACTORS, Space
 from normspec.checks.catalogue import CHECKS
@@ -61,9 +61,11 @@ def test_every_level_can_be_had_and_names_a_real_clause(function):
     roomy = space.row(space.plain.but(shape=(12, 30) if space.plain.over_axes else (6, 12, 30)))
     roomy |= {named["rank"]: 2, named["mask"]: 1, named["data"]: 1}
     roomy |= {named["axes"]: 1} if "axes" in named else {}
+    # Some strides need an axis of size 1, as a group of one value has.
+    thin = roomy | {named["degeneracy"]: named["degeneracy"].index(plain(space.plain, 4, 1))}
     for factor in space.features:
         for at in range(1, len(factor.levels)):
-            rows = (roomy | {factor: at}, space.base | {factor: at})
+            rows = [row | {factor: at} for row in (roomy, space.base, thin)]
             made = [space.case(row, [c] * MOST_FACTORS) for row in rows for c in (0, 30)]
             # Only LayerNorm and RMSNorm have parameters of several axes.
             vector = "transposed" in factor.levels[at].values and not space.plain.over_axes

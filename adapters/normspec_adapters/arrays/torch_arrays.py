@@ -41,11 +41,11 @@ class Arrays(Library):
         cuda = self._device.type == "cuda"
         self.device = torch.cuda.get_device_name(self._device) if cuda else self._device.type
 
-    @torch.inference_mode(False)  # or the tensor could never be differentiated
     def put(self, host: NDArray[Any]) -> Any:
-        if host.dtype.type.__name__ == "bfloat16":
-            return torch.from_numpy(host.view(np.int16)).view(torch.bfloat16).to(self._device)
-        return torch.from_numpy(host).to(self._device)
+        with torch.inference_mode(False):  # or the tensor could never be differentiated
+            if host.dtype.type.__name__ == "bfloat16":
+                return torch.from_numpy(host.view(np.int16)).view(torch.bfloat16).to(self._device)
+            return torch.from_numpy(host).to(self._device)
 
     def get(self, array: Any) -> NDArray[Any]:
         bits = array.detach().view(torch.int16) if array.dtype == torch.bfloat16 else array
@@ -68,25 +68,23 @@ class Arrays(Library):
         # a kernel that makes its output on the CPU is wrong for them.
         return torch.cuda.device(self._device) if self._device.type == "cuda" else nullcontext()
 
-    # The backend, or the caller, may have turned autograd off for the whole process.
-    @torch.inference_mode(False)
-    @torch.enable_grad()
     def vjp(
         self, function: Callable[..., Any], primals: tuple[Any, ...], dy: Any
     ) -> Differentiated:
-        leaves = [primal.detach().requires_grad_() for primal in primals]
-        with outside(_LEAVES_AUTOGRAD):
-            y = function(*leaves)
-        if not y.requires_grad:
-            raise NoGradient("y does not require grad")
-        # Given dy as an argument, autograd would import sympy just to compare shapes.
-        with torch.enable_grad():
+        # The backend, or the caller, may have turned autograd off for the whole process.
+        with torch.inference_mode(False), torch.enable_grad():
+            leaves = [primal.detach().requires_grad_() for primal in primals]
+            with torch.enable_grad(), outside(_LEAVES_AUTOGRAD):  # The call may turn it off too.
+                y = function(*leaves)
+            if not y.requires_grad:
+                raise NoGradient("y does not require grad")
+            # Given dy as an argument, autograd would import sympy just to compare shapes.
             root = y.sum()
-        # A hook that held y would keep it, and all of its graph, alive for good.
-        upstream = dy.to(y.dtype)
-        y.register_hook(lambda _: upstream)
-        with outside(_HAS_NO_BACKWARD):
-            return y.detach(), torch.autograd.grad(root, leaves, allow_unused=True)
+            # A hook that held y would keep it, and all of its graph, alive for good.
+            upstream = dy.to(y.dtype)
+            y.register_hook(lambda _: upstream)
+            with outside(_HAS_NO_BACKWARD):
+                return y.detach(), torch.autograd.grad(root, leaves, allow_unused=True)
 
     def release(self) -> None:
         if self.gpu:
