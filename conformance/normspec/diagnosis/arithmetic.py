@@ -8,6 +8,7 @@ from normspec.cases.case import NEUTRAL, Case
 from normspec.cases.geometry import extent, plain
 from normspec.cases.matrix import Array, Matrix
 from normspec.diagnosis.experiment import Diagnosis, Experiment, reseeded
+from normspec.diagnosis.matching import with_given
 from normspec.oracle.compare import compare, expectations
 from normspec.oracle.outcome import SUBJECTS
 from normspec.results.records import Cause
@@ -21,7 +22,9 @@ def out_of_range(experiment: Experiment, case: Case) -> Diagnosis | None:
     def passes_scaled(it: Experiment, case: Case, to: float) -> bool:
         factor = 2.0 ** round(log2(to / case.scale))
         eps = case.eps and max(case.eps * factor * factor, 1e-30)  # what float32 can hold
-        return it.all_pass([case.but(scale=case.scale * factor, eps=eps)])
+        passes = it.all_pass([case.but(scale=case.scale * factor, eps=eps)])
+        # If the smaller ε is enough to mend it, the size of x was not at fault.
+        return passes and (factor > 1 or not it.passes(case.but(eps=eps)))
 
     def overflows(it: Experiment, case: Case) -> bool:
         varies = case.data not in ("zeros", "constant")
@@ -119,7 +122,7 @@ def rough_statistics(experiment: Experiment, case: Case) -> Diagnosis | None:
 
 def _fit(experiment: Experiment, case: Case, *, shifts: bool = False) -> Array | None:
     """The factor by which each group's y differs from h, if that is all that is wrong."""
-    outcome = experiment.by_value().outcome(case.but(**NEUTRAL))
+    outcome = experiment.by_value().outcome(with_given(case, "neutral"))
     if not outcome or "y" not in outcome.outputs or not case.size:
         return None
     call, matrix = outcome.call, Matrix(outcome.call.case)
@@ -145,7 +148,7 @@ def _variance_cancels(experiment: Experiment, case: Case) -> bool:
     hard = (
         case if case.data != "constant" else case.but(data="offset", offset=case.scale, scale=1.0)
     )
-    failing = [c for c in reseeded(hard.but(**NEUTRAL), 4) if by_value.problem(c)]
+    failing = [c for c in reseeded(with_given(hard, "neutral"), 4) if by_value.problem(c)]
     if experiment.subject == "running":
         outcomes = filter(None, map(by_value.outcome, failing))
         wrong = {p.output for each in outcomes for p in each.problems if p.subject == "running"}

@@ -6,8 +6,9 @@ from itertools import chain, combinations
 
 import numpy as np
 
-from normspec.cases.case import Case
-from normspec.cases.geometry import extent, forms, is_valid, plainest, resized
+from normspec.cases.case import Case, Parameter
+from normspec.cases.factors import FACTORS
+from normspec.cases.geometry import extent, forms, is_valid, plain, plainest, resized
 from normspec.cases.matrix import Matrix
 from normspec.diagnosis.blame import attempt
 from normspec.diagnosis.experiment import Diagnosis, Experiment
@@ -57,11 +58,34 @@ def undeclared_convention(experiment: Experiment, case: Case) -> Diagnosis | Non
         changes = {name: other[name] for name in names}
         mends = partial(_mended_by, changes)
         answered = filter(experiment.outcome, chain([case, usual], probes(experiment, case)))
-        if all(mends(experiment, probe) for probe in answered):
+        if all(mends(experiment, probe) for probe in answered) and not any(
+            experiment.passes(each) and not mends(experiment, each)
+            for each in _other_paths(experiment, usual)
+        ):
             meaning = " and ".join(_MEANING[change] for change in changes.items())
             flags = " ".join(f"--convention {name}={value}" for name, value in changes.items())
             return Diagnosis(Cause("convention", f"{meaning}: pass `{flags}`"), mends)
     return None
+
+
+def _other_paths(experiment: Experiment, usual: Case) -> Iterator[Case]:
+    """Cases that may take other code. If the declared convention holds there, it is a fault."""
+    if not experiment.session.live:
+        return
+    others = [
+        factor.at(usual, level.values[0])
+        for factor in FACTORS
+        if factor.applies(usual)
+        for level in factor.levels
+    ]
+    if experiment.session.compiles:
+        yield from (each for each in others if each.shape == usual.shape)
+        return
+    small = plain(usual, 2, 4)
+    yield from (each for each in others if each.size <= 2**12)
+    yield from (usual.but(dtype=dtype) for dtype in ("float32", "float64", "float16", "bfloat16"))
+    for size in (1, 3, 2**8, 2**16 + 1):
+        yield from (resized(small, axis, size) for axis in range(len(small.shape)))
 
 
 def _mended_by(changes: dict[str, str], experiment: Experiment, case: Case) -> bool:
@@ -88,8 +112,8 @@ def wrong_formula(experiment: Experiment, case: Case) -> Diagnosis | None:
         if outcome and outcome.outputs and not renumbered:
             fitting = _predicting(experiment, outcome, eps, fitting.__contains__)
             problem = outcome.problem(found.subject)
-            blank = problem is None or not np.any(outcome.outputs.get(problem.output, 0))
-            telling += not blank and problem is not None and problem.ratio is not None
+            if problem and problem.ratio is not None:
+                telling += bool(outcome.outputs[problem.output].any())
         if not fitting:
             return None
     kinds = {cause.kind for cause in fitting}
@@ -118,13 +142,14 @@ def probes(experiment: Experiment, case: Case) -> Iterator[Case]:
     for neighbour in experiment.session.neighbours(case):
         if neighbour.shape == case.shape or experiment.problem(neighbour):
             yield neighbour
-    given = {
-        name: "random" for name in ("weight", "bias", "running") if getattr(case, name) != "none"
-    }
-    usual = case.but(data="normal", scale=4.0, offset=0.0, momentum=0.625, padding="large", **given)
+    usual = with_given(case, "random", "running").but(
+        data="normal", scale=4.0, offset=0.0, momentum=0.625, padding="large"
+    )
     if case.mask in ("nothing", "one"):
         yield usual.but(mask="random")
     yield usual.but(seed=case.seed + 1)
+    if case.backward:  # In a long group, the terms of dx through its statistics are otherwise tiny.
+        yield usual.but(dy="aligned")
     yield usual.but(seed=case.seed + 2, momentum=0.25, data="offset", offset=3.0)
     for step, (eps, scale) in enumerate(((3e-4, 0.02), (0.5, 1.0), (1e-5, 5e-4), (1e-11, 2e-4)), 3):
         yield usual.but(seed=case.seed + step, eps=eps, scale=scale)
@@ -139,6 +164,12 @@ def probes(experiment: Experiment, case: Case) -> Iterator[Case]:
         shapes = shapes[:1]
     others = [experiment.finding.case, *shapes, *(usual.but(shape=c.shape) for c in shapes[:1])]
     yield from (other for other in others if other.size <= 2**18 and experiment.problem(other))
+
+
+def with_given(case: Case, kind: Parameter, *others: str) -> Case:
+    """Other values for the weight and bias. One that is absent stays so, and on its code path."""
+    names = ("weight", "bias", *others)
+    return case.but(**{name: kind for name in names if getattr(case, name) != "none"})
 
 
 def _grown(case: Case) -> list[tuple[int, ...]]:
@@ -161,11 +192,10 @@ def _predicting(
     room = min(max(1, (problem.ratio or 0) / 100 if problem else 0), 16)
 
     def predicts(substitute: Substitute) -> bool:
-        ratios = [
-            each.ratio
-            for each in compare(call, outputs, conventions, substitute=substitute).values()
-        ]
-        return max(ratios) <= room
+        found = compare(call, outputs, conventions, substitute=substitute)
+        # A formula that leaves the wrong output outside the bound's domain predicts nothing.
+        silent = problem and problem.output in found and found[problem.output].ratio < 0
+        return not silent and max(each.ratio for each in found.values()) <= room
 
     candidates = formulas(call.case, experiment.subject, eps) if outputs and call.case.size else ()
     return [cause for cause, substitute in candidates if wanted(cause) and predicts(substitute)]
@@ -175,9 +205,7 @@ def _observed_eps(experiment: Experiment, case: Case) -> float | None:
     """The ε that y implies when the variance is tiny, to two digits."""
     if experiment.subject != "y" or case.inference or case.mask != "none":
         return None
-    outcome = experiment.outcome(
-        case.but(data="normal", scale=2e-4, weight="neutral", bias="neutral")
-    )
+    outcome = experiment.outcome(with_given(case, "neutral").but(data="normal", scale=2e-4))
     if not outcome or "y" not in outcome.outputs or not case.size:
         return None
     matrix = Matrix(outcome.call.case)

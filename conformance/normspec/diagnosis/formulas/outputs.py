@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from functools import partial
+from itertools import product
+from operator import ne
 from typing import Any
 
 import numpy as np
@@ -61,7 +63,11 @@ def of_dx(case: Case) -> Rows:
         return g - mean(g) * t.groups.centred - through_variance(t, g, mean) * correction
 
     has_mean = case.operator.centred and not case.inference
-    for with_mean, with_variance in ((0, 0), (0, 1), (1, 0), (1, 1)):
+    right_terms = has_mean, not case.inference
+    # One change comes before two, since a term that is too small to see may well be there.
+    for with_mean, with_variance in sorted(
+        product((False, True), repeat=2), key=lambda terms: sum(map(ne, terms, right_terms))
+    ):
         changes = [
             f"{'has' if present else 'lacks'} the term through the {name}"
             for name, present, right in (

@@ -9,7 +9,7 @@ import numpy as np
 
 from normspec.cases.case import Case
 from normspec.cases.geometry import groups_of
-from normspec.diagnosis.formulas.substitutes import Rows, rounded, total, use
+from normspec.diagnosis.formulas.substitutes import Rows, put, rounded, total, use
 from normspec.oracle.compare import Substitute
 from normspec.oracle.truth import Truth
 from normspec_reference import definition
@@ -133,6 +133,12 @@ def of_mask(case: Case) -> Rows:
     def width(t: Truth) -> Any:
         return definition.count(np, t.groups, None, np.float64)
 
+    def counted_in_every_mean(t: Truth) -> None:
+        statistics(t, zeroed(t), width(t), True)
+        g = t.arrays["dy"] * (1.0 if t.weight is None else t.weight)
+        sums = total(t, g) * t.groups.centred + t.of.h * total(t, g * t.of.h)
+        put(t, "dx", (g - sums / width(t)) / t.of.s)
+
     if case.mask != "none":
         yield (
             "mask-ignored",
@@ -144,6 +150,14 @@ def of_mask(case: Case) -> Rows:
             "leaves padding out of the sums, but not out of the count",
             lambda t: statistics(t, zeroed(t), width(t), True),
         )
+        if case.backward:
+            yield (
+                "padding-counted",
+                "leaves padding out of the sums, but not out of the count",
+                counted_in_every_mean,
+            )
+    # With no mean to subtract, these would be the formula above, and the right one.
+    if case.mask != "none" and case.operator.centred:
         yield (
             "padding-as-zeros",
             "treats padding as real zeros",

@@ -68,6 +68,6 @@ def _diagnosis(pattern: Pattern, output: str) -> Diagnosis:
         if found is None or (pattern.kind == "one-output" and found.output != output):
             return False
         shown = _shown(other, found.case, found.output)
-        return pattern in shown if pattern.detail else _has(shown, pattern)
+        return any(p.text == pattern.text and pattern.detail in ("", p.detail) for p in shown)
 
     return Diagnosis(Cause(pattern.kind, (pattern.detail or pattern.text).format(output)), explains)

@@ -62,8 +62,9 @@ def _fills(sample: Sample) -> Iterator[tuple[str, str, Array]]:
         if name in sample.inputs and sample.inputs[name][sample.wrong].any():
             yield "copy", f"is a copy of {name}", sample.got == sample.inputs[name]
     if sample.per_element:
-        right = {row.tobytes() for row in sample.got[~sample.wrong.any(1)] if row.any()}
-        copies = np.array([[row.tobytes() in right] for row in sample.got])
+        wrong = sample.wrong.any(1)
+        right = {row.tobytes() for row in sample.got[~wrong] if row.any()}
+        copies = (wrong & [row.tobytes() in right for row in sample.got])[:, None]
         yield "copy", "is a copy of other groups", np.broadcast_to(copies, sample.got.shape)
 
 

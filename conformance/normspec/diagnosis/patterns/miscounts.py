@@ -139,11 +139,11 @@ def _search(
         best, at = min((ratio(partial(one_way, times, at)), at) for at in misses.argsort()[:3])
         if best > 1:
             continue
-        sentence = f"{subject} {verb} %s{within}"
+        sentence, part = f"{subject} {verb} %s{within}", range(starts[at], ends[at])
+        # Equal terms, as in a broadcast array, do not tell which of them it was.
         if np.isclose(misses, misses[at], rtol=1e-3, atol=0).sum() == 1:
-            yield from naming(kind, sentence, noun, range(starts[at], ends[at]), n)
-        else:  # Equal terms, as in a broadcast array, do not tell which of them it was.
-            yield Pattern(kind, sentence % f"some {noun}s")
+            yield from naming(kind, sentence, noun, part, n)
+        yield Pattern(kind, sentence % f"some {noun}s", part=part)
 
 
 def _in_turn(t: Truth, values: Array) -> Array:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from normspec.cases.case import Case
 from normspec.cases.geometry import extent, groups_of, with_view
 from normspec.diagnosis.experiment import Experiment, reseeded
+from normspec.diagnosis.matching import with_given
 from normspec.diagnosis.patterns.sample import CLEAR
 from normspec.oracle.outcome import SUBJECTS
 
@@ -52,7 +53,7 @@ def fresh(experiment: Experiment, base: Probe) -> list[Case]:
     view = groups_of(case).shape
     axes = sorted((a for a in range(len(view)) if view[a] > 1), key=lambda a: -view[a])
     others = [_grown(case, [axis]) for axis in axes[:3]]
-    others += [_resized(case, {a: view[a] + (1 if view[a] % 4 < 2 else -1)}) for a in axes[:2]]
+    others += [_resized(case, {a: view[a] + 1 + (view[a] % 4 == 3)}) for a in axes[:2]]
     others = [each for each in others if each.size <= 4 * _SMALL + case.size // 2]
     return again + failing(others[: 1 if experiment.session.compiles else None], 5)
 
@@ -73,8 +74,7 @@ def _fails(experiment: Experiment, case: Case, like: Probe) -> bool:
 
 def _starts(case: Case, original: Case) -> list[Case]:
     """Data on which every element counts come first, and those on which a few do come last."""
-    given = {n: "random" for n in ("weight", "bias", "running") if getattr(case, n) != "none"}
-    varied = case.but(repeats=False, **given)
+    varied = with_given(case, "random", "running").but(repeats=False)
     dense = varied.but(data="normal", offset=0.0, dy="random" if case.backward else "none")
     unmasked = dense.but(mask="none" if case.mask == "none" else "all")
     sparse = [unmasked.but(dy=dy) for dy in ("spread", "sparse") if case.backward]

@@ -26,6 +26,8 @@ class Pattern(NamedTuple):
     text: str
     detail: str = ""
     """A more exact text. One call allows several, such as "the last 3" and "from 32 on"."""
+    part: range = range(0)
+    """The positions that it is about, on which calls of one shape must agree."""
 
 
 class Sample:
@@ -98,4 +100,4 @@ def naming(kind: str, sentence: str, noun: str, part: range, n: int) -> Iterator
     for loose, exact in ways.items():
         # The last way holds at this length alone, and so keeps one length from settling anything.
         for words in [*exact, f"{noun}s {first} to {end - 1} of {n}"] if exact else [loose]:
-            yield Pattern(kind, sentence % loose, sentence % words)
+            yield Pattern(kind, sentence % loose, sentence % words, part)

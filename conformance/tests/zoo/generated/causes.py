@@ -48,7 +48,10 @@ _LABELS = {
         "narrow-statistics narrow-sums",
         f"{_STATISTICS} large-mean overflow small-values one-output mean-term variance-term",
     ),
-    "float64 in float32": ("float32-inside", f"{_STATISTICS} large-mean overflow small-values"),
+    "float64 in float32": (
+        "float32-inside",
+        f"{_STATISTICS} large-mean overflow small-values not-finite zeros",
+    ),
     "dx lacks the mean's term": ("gradient-terms mean-term", "gradient-sums"),
     "dx lacks the variance's term": ("gradient-terms variance-term", "gradient-sums"),
     "momentum reversed": ("momentum-reversed", ""),
