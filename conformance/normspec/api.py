@@ -4,8 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from normspec.backend.session import Session
 from normspec.results.expected import load_expected
+from normspec.results.faults import rank_named
 from normspec.results.report import Report
 from normspec.runner.plan import make_settings
 from normspec.runner.remembered import Remembered
@@ -28,6 +31,7 @@ def check(
     seed: int = 0,
     budget: str | float = 0,
     expect: str | Path | None = None,
+    fail_on: str | None = None,
 ) -> Report:
     """Judge a backend against the spec, in this process.
 
@@ -53,11 +57,15 @@ def check(
         ``.normspec/``, and tried first the next time.
     expect
         A TOML file of expected failures.
+    fail_on
+        ``"crash"``, ``"wrong"``, ``"fragile"`` or ``"imprecise"``: only failures of this rank or
+        worse keep the report from passing. By default any MUST that fails does.
 
     Returns
     -------
     Report
-        It prints as a summary. Its ``passed`` is true if no MUST failed.
+        It prints as a summary, and ``details()`` gives every fault in full. Its ``passed`` is
+        true if the command line would exit with 0.
 
     Raises
     ------
@@ -73,12 +81,12 @@ def check(
         shapes=shapes,
         budget=budget,
     )
-    expected = load_expected(expect)
+    expected, mildest = load_expected(expect), rank_named(fail_on)
     worker = Worker(target, settings, arrays, conventions)
     remembered = Remembered(worker.session.adapter.name, settings)
     report = run_here(worker, remembered)
     remembered.update(report)
-    return expected.apply(report)
+    return replace(expected.apply(report), fail_on=mildest)
 
 
 def replay(

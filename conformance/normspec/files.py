@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,8 +25,20 @@ class Stored(msgspec.Struct, kw_only=True):
 S = TypeVar("S", bound=Stored)
 
 
+def require_usable(path: Path) -> None:
+    """Refuse a name that no file can have: too long, with a NUL, or through a loop of links."""
+    try:
+        path.stat()
+    except FileNotFoundError:
+        pass
+    except (OSError, ValueError) as error:
+        why = error.strerror if isinstance(error, OSError) else error
+        raise SetupError(f"{str(path)[:400]} cannot be used: {why}.") from None
+
+
 def read_text(path: Path, limit: int = MAX_BYTES) -> str:
     """Read a UTF-8 file of at most `limit` bytes."""
+    require_usable(path)
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
@@ -56,7 +69,7 @@ def read_stored(
     if not isinstance(content, dict) or content.get("format") != today["format"]:
         raise SetupError(f'{path} is not a normspec {noun}: its format is not "{today["format"]}".')
     version = content.get("format_version")
-    if type(version) is not int or version < 1:
+    if type(version) is not int or not 1 <= version < 2**63:
         raise SetupError(f"{path} needs a format_version; today's is {today['format_version']}.")
     if version > today["format_version"]:
         raise SetupError(
@@ -71,6 +84,7 @@ def read_stored(
 
 def require_writable(path: Path) -> None:
     """Refuse now a path that would lose the result later."""
+    require_usable(path)
     if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
         raise SetupError(f"{path} cannot be written: it is read-only, or not a regular file.")
     try:
@@ -92,4 +106,5 @@ def write_atomically(path: Path, data: bytes) -> None:
     except OSError as error:
         raise SetupError(f"{path} cannot be written: {error.strerror}.") from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()

@@ -1,6 +1,6 @@
 import pytest
 
-from made_reports import HIDDEN, backend, command, report, result, saved
+from made_reports import HIDDEN, backend, command, failing, failure, report, result, saved
 from normspec.results.records import Settings
 from normspec_adapters.errors import SetupError
 
@@ -108,3 +108,35 @@ def test_several_backends_are_paired_by_name(diff):
 def test_what_cannot_be_compared_is_refused(diff, new, message):
     with pytest.raises(SetupError, match=message):
         diff([with_status("pass")], new)
+
+
+WIDTH = failure(condition="the width is 1025")
+FIXED = failure(kind="eps-fixed")
+RESEEDED = {"settings": Settings(seed=1)}
+UPGRADED = {"suite_version": "9.0.0"}
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "fields", "regressed"),
+    [
+        ([WIDTH], [WIDTH, failure(condition="the width is over 5000")], {}, True),
+        ([WIDTH], [failure(condition="the width is over 5000")], {}, True),
+        ([WIDTH], [WIDTH, failure(condition="the width is over 5000")], RESEEDED, True),
+        ([FIXED], [failure(kind="unbiased")], UPGRADED, True),
+        ([failure(rank="crash")], [failure(rank="crash", symptom="death")], RESEEDED, True),
+        ([failure(rank="imprecise")], [failure()], {}, True),
+        ([failure()], [failure(rank="imprecise")], {}, False),
+        ([WIDTH, FIXED], [FIXED], {}, False),
+        ([WIDTH], [failure(condition="the width is 1,025")], RESEEDED, False),
+        ([failure()], [FIXED], RESEEDED, False),
+        ([WIDTH], [FIXED], UPGRADED, False),
+        ([failure(rank=None)], [WIDTH, failure(rank="crash")], UPGRADED, False),
+    ],
+)
+def test_a_new_fault_or_a_worse_rank_is_a_regression(diff, old, new, fields, regressed):
+    assert diff([failing(*old)], [failing(*new, **fields)]).exit_code == regressed
+
+
+def test_ranks_and_new_faults_are_named(diff):
+    done = diff([failing(failure(rank="fragile"))], [failing(failure(rank="fragile"), FIXED)])
+    assert "fail (fragile) -> fail (wrong), with a new fault [the text of eps-fixed]" in done.stdout

@@ -39,7 +39,8 @@ def test_an_expected_failure_keeps_the_run_green_and_stays_a_failure(expecting, 
     report = expecting(saved(HEAD + ENTRY))
     assert report.passed
     assert {(r.status, r.expected) for r in report.results} == {("error", "no empty grids")}
-    assert "expected: no empty grids" in repr(report)
+    assert "expected   batch.empty: no empty grids" in repr(report)
+    assert "expected: no empty grids" in report.details()
 
 
 @pytest.mark.parametrize("narrowing", ['dtypes = ["float16"]', 'backends = ["other"]'])
@@ -59,7 +60,7 @@ def test_a_stale_entry_fails_the_run_unless_part_of_it_was_not_run(expecting):
     [
         (HEAD + ENTRY[:-5], "cut short"),
         (ENTRY, "its format is not"),
-        (HEAD.replace("1", "2") + ENTRY, "newer format version 2"),
+        (HEAD.replace("1", "3") + ENTRY, "newer format version 3"),
         (HEAD + ENTRY.replace("no empty grids", " "), "needs a reason"),
         (HEAD + ENTRY.replace("batch.empty", "batch.emtpy"), "Did you mean `batch.empty`"),
         (HEAD + ENTRY.replace("ops", "op"), "unknown field `op`"),

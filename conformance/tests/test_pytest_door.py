@@ -52,6 +52,36 @@ def test_k_selects_and_the_options_apply(their_tests, kernel_file):
     assert outcomes == {"eps.negative-rms_norm-float32": "failure"}
 
 
+def test_k_cannot_leave_a_run_that_judged_nothing_green(their_tests, kernel_file):
+    kernel_file(top="def rms_norm_bwd(): ...")
+    done, outcomes = their_tests("-k", "gradient and float32")
+    assert (done.returncode, list(outcomes.values()).count("failure")) == (1, 1)
+    assert "UserWarning: kernel: `rms_norm_bwd`" in done.stdout
+
+
+def test_k_cannot_drop_a_wrong_output(their_tests, kernel_file):
+    kernel_file(after="y * (x.ndim != 3 or x.shape[-1] != 2880)")
+    done, _ = their_tests("-k", "size and float32", shapes=[(2, 8, 2880)])
+    assert (done.returncode, "FAIL axes.rank" in done.stdout) == (1, True)
+
+
+def test_a_fault_whose_test_does_not_run_fails_the_session(their_tests, kernel_file, tmp_path):
+    kernel_file("assert x.size")
+    (tmp_path / "conftest.py").write_text(
+        "def pytest_collection_modifyitems(items):\n"
+        "    [item.add_marker('skip') for item in items if 'batch.empty' in item.name]"
+    )
+    done, _ = their_tests("-n", "1", clauses=["batch", "gradient.input"], dtypes=["float32"])
+    assert (done.returncode, "ERROR batch.empty" in done.stdout) == (1, True)
+    assert "No gradient of rms_norm was judged" in done.stdout
+
+
+def test_a_milder_rank_than_fail_on_is_an_xfail(their_tests, kernel_file):
+    kernel_file(after="y * np.float32(1.001)")
+    done, _ = their_tests("-k", "formula.def and float32", "--normspec-fail-on", "wrong")
+    assert (done.returncode, "1 xfailed" in done.stdout) == (0, True)
+
+
 def test_declining_everything_is_not_green(their_tests, kernel_file):
     kernel_file('raise normspec.Unsupported("never")', top="import normspec")
     done, outcomes = their_tests()

@@ -92,6 +92,7 @@ def test_a_missing_target_does_not_lose_the_others(cli, kernel_file, tmp_path):
     done = cli("run", "missing.py", kernel_file(), *QUICK, "--clause", "eps", "--json", "r.json")
     assert done.returncode == 2
     assert [report.passed for report in normspec.load_reports(tmp_path / "r.json")] == [True]
+    assert json.loads((tmp_path / "r.json").read_text())["missing"] == ["missing.py"]
 
 
 def test_the_users_own_shape_is_tried(kernel_file):

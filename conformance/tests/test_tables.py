@@ -294,3 +294,15 @@ def test_table_imports_nothing_heavy(recorded):
         "assert not {'numpy', 'hypothesis'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script, recorded], check=True, capture_output=True)
+
+
+def test_the_worst_rank_of_a_must_shows():
+    run = report(
+        result("fail", rank="imprecise"),
+        result("fail", "eps.precision", rank="fragile"),
+        result("error", "eps.zero", rank="crash"),
+    )
+    assert cell(run) == "fail: fragile 2"
+    assert cell(run, format="markdown") == "✗ fragile 2"
+    assert "fragile (far out only" in KINDS["overview"]([Run.of(run)]).legend
+    assert "2 MUST failed, worst: fragile" in as_svg(run)

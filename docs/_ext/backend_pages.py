@@ -12,7 +12,8 @@ from normspec.render.tables.model import Entry, Table
 from normspec.render.tables.render import markdown_text
 from normspec.render.tables.runs import Run, limits
 from normspec.render.tables.verdicts import legend, verdict
-from normspec.results.records import Result
+from normspec.results.faults import Fault, faults
+from normspec.results.records import RANKS, Result
 from normspec.results.replay import replay_command
 from normspec.results.report import Report
 from normspec.spec import AREAS, clauses
@@ -59,7 +60,8 @@ def _by_operator(report: Report) -> str:
     def cell(op: str, dtype: str) -> Entry:
         results = [result for result in report.results if (result.op, result.dtype) == (op, dtype)]
         entry = verdict(results, whole=report.complete and not report.settings.clauses)
-        gravest = min((r for r in results if r.failed), key=lambda r: r.level, default=None)
+        failed = (result for result in results if result.failed)
+        gravest = min(failed, key=lambda r: (r.level, [*RANKS, None].index(r.rank)), default=None)
         return entry._replace(link=f"#{gravest.clause}") if gravest else entry
 
     rows = [[Entry(op), *(cell(op, dtype) for dtype in DTYPES)] for op in OPS]
@@ -78,14 +80,14 @@ def _card(report: Report, failed: list[Result], shown: dict[int, str]) -> str:
         f"<p>Not met by {_text(where(result.cell for result in failed))}.</p>",
     ]
     fresh = 0
-    for index, failure in enumerate(report.failures):
-        if all(cell.clause != clause.id for cell in failure.cells):
+    for index, fault in enumerate(faults(report)):
+        if all(result.clause != clause.id for result in fault.results):
             continue
         if index in shown:
             link = f'<a href="#counterexample-{index + 1}">under {shown[index]}</a>'
             parts.append(f"<p>The counterexample {link} accounts for this too.</p>")
         else:
-            parts.append(_counterexample(index, report, opened=not fresh))
+            parts.append(_counterexample(index, fault, report, opened=not fresh))
             shown[index], fresh = clause.id, fresh + 1
     parts += [
         f'<p>Confirmed without normspec: <a href="../findings.html#{finding.anchor}">'
@@ -96,8 +98,8 @@ def _card(report: Report, failed: list[Result], shown: dict[int, str]) -> str:
     return f'<div class="clause {level}" id="{clause.id}">{"".join(parts)}</div>'
 
 
-def _counterexample(index: int, report: Report, *, opened: bool) -> str:
-    failure = report.failures[index]
+def _counterexample(index: int, fault: Fault, report: Report, *, opened: bool) -> str:
+    failure = fault.failure
     case = failure.case
     values = failure.inputs | {"got": failure.got, "wanted": failure.want}
     rows = "".join(
@@ -105,11 +107,13 @@ def _counterexample(index: int, report: Report, *, opened: bool) -> str:
         for name, value in values.items()
         if value
     )
-    cause = f"<p>Likely cause: {_text(failure.cause.text)}</p>" if failure.cause else ""
+    why = fault.explanation
+    cause = f"<p>Likely cause: {_text(why)}</p>" if why else ""
+    rank = f"<strong>{failure.rank}</strong>: " if failure.rank else ""
     return (
         f'<details id="counterexample-{index + 1}"{" open" * opened}><summary>'
-        f"<code>{_text(case.function)}</code> in {_text(case.dtype)}, shape {case.shape}</summary>"
-        f'<p>{_text(failure.message)}</p><dl class="facts">{rows}</dl>{cause}'
+        f"{rank}<code>{_text(case.function)}</code> in {_text(case.dtype)}, shape {case.shape}"
+        f'</summary><p>{_text(failure.message)}</p><dl class="facts">{rows}</dl>{cause}'
         f"<pre>{escape(replay_command(failure, report.backend))}</pre></details>"
     )
 

@@ -37,6 +37,7 @@ def _app() -> "Typer":
     from typer import Typer
 
     from normspec.cli import backend, identify, publishing, run, vectors
+    from normspec.cli.command import Command, checking_paths
 
     app = Typer(
         help="Is this normalisation layer right?",
@@ -57,6 +58,7 @@ def _app() -> "Typer":
         publishing.badge,
         publishing.diff,
         publishing.merge,
+        publishing.expect,
     ):
-        app.command()(command)
+        app.command(cls=Command)(checking_paths(command))
     return app

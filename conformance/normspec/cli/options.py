@@ -42,6 +42,16 @@ Json = Annotated[
     Option("--json", metavar="FILE", help="Write the report here.", callback=_report_path),
 ]
 Strict = Annotated[bool, Option("--strict", help="Count a SHOULD that is not met as a failure.")]
+FailOn = Annotated[
+    str | None,
+    Option(
+        metavar="crash|wrong|fragile|imprecise",
+        help="Only failures of this rank or worse set the exit status. [default: any]",
+    ),
+]
+Verbose = Annotated[
+    bool, Option("--verbose", "-v", help="Show each area by operator, and every fault in full.")
+]
 Expect = Annotated[Path | None, Option(metavar="FILE", help="A TOML file of expected failures.")]
 
 

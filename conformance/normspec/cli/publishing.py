@@ -6,8 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from normspec.cli import options
+
 if TYPE_CHECKING:
     from normspec.results.report import Report
+    from normspec.results.storage import ReportFile
 
 Reports = Annotated[list[Path], Argument(metavar="REPORT", help="Files that --json wrote.")]
 Output = Annotated[Path | None, Option(metavar="FILE", help="Write here, not to standard output.")]
@@ -92,9 +95,13 @@ def diff(
     from normspec.render.diff import compare, describe, exit_status
     from normspec_adapters.errors import SetupError
 
-    comparisons = compare(_load([old]), _load([new]))
+    before, after = _load_files([old, new])
+    comparisons = compare(before.reports, after.reports)
     _emit("".join(f"{line}\n" for each in comparisons for line in describe(each)))
     status = exit_status(comparisons)
+    if after.missing and status != 1:
+        lost = ", ".join(after.missing)
+        raise SetupError(f"A regression cannot be ruled out: {new} has no report of {lost}.")
     if status == 2:
         raise SetupError(
             f"A regression cannot be ruled out: {new} is incomplete or shares no result with {old}."
@@ -105,28 +112,64 @@ def diff(
 def merge(
     reports: Reports,
     json: Annotated[Path, Option(metavar="FILE", help="Where to write the joined report.")],
-    strict: Annotated[bool, Option("--strict", help="Count SHOULD failures too.")] = False,
+    strict: options.Strict = False,
+    fail_on: options.FailOn = None,
+    verbose: options.Verbose = False,
 ) -> None:
     """Join the reports of --shard I/N runs, and exit as the whole run would."""
-    from normspec.cli.output import exit_status, publish
+    from normspec.cli import output
     from normspec.results.merge import merge_reports
-    from normspec.results.storage import save_reports
+    from normspec_adapters.errors import SetupError
 
-    merged = merge_reports(_load(reports, json))
-    save_reports(merged, json)
-    for count in range(len(merged)):
-        publish(merged[: count + 1], None)
-    raise typer.Exit(exit_status(merged, strict))
+    files = _load_files(reports, json)
+    shown = output.Output(json, strict, fail_on, verbose)
+    missing = list(dict.fromkeys(target for file in files for target in file.missing))
+    shown.publish(merge_reports(report for file in files for report in file.reports), missing)
+    if missing:
+        raise SetupError(f"The shards have no report of {', '.join(missing)}.")
+    raise typer.Exit(shown.exit_status())
+
+
+def expect(
+    reports: Reports,
+    output: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Add to this file, keeping all that it has, or make it."),
+    ] = None,
+    strict: Annotated[bool, Option("--strict", help="Also for SHOULDs that are not met.")] = False,
+) -> None:
+    """Write expected failures that excuse the faults in reports, and no others."""
+    from normspec.files import read_text
+    from normspec.render.expecting import appended, new_entries
+    from normspec.results.expected import ExpectedFailures, load_expected
+    from normspec.text import printable
+
+    found = _load(reports, output)
+    text = read_text(output) if output and output.is_file() else ""
+    known = load_expected(output) if text else ExpectedFailures()
+    added = new_entries(found, known.failure, strict=strict)
+    if added or not text:
+        _emit(appended(text, added), output)
+    if output:
+        number = f"{len(added)} {'entry' if len(added) == 1 else 'entries'}"
+        typer.echo(printable(f"Added {number} to {output}."))
+    for report in (report for report in found if not report.settings.shard):
+        for entry in known.apply(report).stale:
+            typer.echo(f"Stale, and fails a run until you remove it: {printable(entry)}")
 
 
 def _load(paths: list[Path], output: Path | None = None) -> list["Report"]:
-    from normspec.results.storage import load_reports
+    return [report for file in _load_files(paths, output) for report in file.reports]
+
+
+def _load_files(paths: list[Path], output: Path | None = None) -> list["ReportFile"]:
+    from normspec.results.storage import load_file
     from normspec_adapters.errors import SetupError
 
-    reports = [report for path in paths for report in load_reports(path)]
+    files = [load_file(path) for path in paths]
     if output and output.exists() and any(map(output.samefile, paths)):
         raise SetupError(f"{output} is one of the reports, and would be overwritten.")
-    return reports
+    return files
 
 
 def _emit(text: str, output: Path | None = None) -> None:

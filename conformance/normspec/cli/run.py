@@ -5,7 +5,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from normspec.cli import options
-from normspec.cli.output import exit_status, prepare, publish
+from normspec.cli.output import Output, complain
 from normspec.cli.watching import interruptible, progress
 from normspec_adapters.errors import SetupError
 
@@ -41,11 +41,13 @@ def run(
     expect: options.Expect = None,
     json: options.Json = None,
     strict: options.Strict = False,
+    fail_on: options.FailOn = None,
+    verbose: options.Verbose = False,
 ) -> None:
     """Judge backends against the spec.
 
-    Exit status: 0 if no MUST failed, 1 if one did, 2 if the run could not be made or judged
-    nothing.
+    Exit status: 0 if no MUST failed, 1 if one did, 2 if the run could not be made or did not
+    judge what was asked.
     """
     from normspec.runner.processes import prepare_context
     from normspec_adapters.targets import installed_targets, library_of
@@ -54,18 +56,15 @@ def run(
     declared = options.parse_conventions(conventions)
     context = prepare_context([library_of(name, arrays) for name in names])
 
-    from rich.console import Console
-
     from normspec.results.expected import load_expected
     from normspec.runner.isolated import Target
     from normspec.runner.parallel import run_in_workers
     from normspec.runner.remembered import Remembered
-    from normspec.text import printable
 
     settings = options.settings(profile, seed, ops, dtypes, clauses, shapes, shard, budget)
     expected = load_expected(expect)
-    prepare(json)
-    errors, reports, unmade = Console(stderr=True, markup=False, highlight=False), [], False
+    output = Output(json, strict, fail_on, verbose, inputs=[expect])
+    missing = list(names)
     for name in names:
         remembered = Remembered(name, settings)
         try:
@@ -80,15 +79,12 @@ def run(
                     earlier=remembered,
                 )
         except SetupError as error:
-            errors.print(f"normspec: {printable(str(error), 2000)}", soft_wrap=True, emoji=False)
-            unmade = True
+            complain(error)
             continue
-        reports.append(expected.apply(report))
-        publish(reports, json)
+        missing.remove(name)
+        output.publish([expected.apply(report)], missing)
         remembered.update(report)
         if not report.complete:
             raise Exit(130)
-    if not targets:
-        # Among all that is installed, some may well lack the chosen operator.
-        reports = [report for report in reports if report.exit_status() != 2] or reports
-    raise Exit(2 if unmade else exit_status(reports, strict))
+    # Among all that is installed, some may well lack the chosen operator.
+    raise Exit(2 if missing else output.exit_status(each_must_judge=bool(targets)))

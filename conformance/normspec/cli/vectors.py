@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from normspec.cli import options
-from normspec.cli.output import publish
+from normspec.cli.output import Output
 from normspec.text import printable
 from normspec_adapters.errors import choose
 
@@ -45,18 +45,16 @@ def judge(
     expect: options.Expect = None,
     json: options.Json = None,
     strict: options.Strict = False,
+    fail_on: options.FailOn = None,
+    verbose: options.Verbose = False,
 ) -> None:
     """Judge the outputs that another program wrote for exported cases."""
-    from normspec.files import require_writable
     from normspec.results.expected import load_expected
     from normspec.vectors.answers import judge_outputs
 
     expected = load_expected(expect)
-    if json:
-        require_writable(json)
+    output = Output(json, strict, fail_on, verbose, inputs=[expect, vectors, outputs])
     declared = options.parse_conventions(conventions)
-    report = expected.apply(
-        judge_outputs(vectors, outputs, name or outputs.resolve().name, declared)
-    )
-    publish([report], json)
-    raise Exit(report.exit_status(strict=strict))
+    report = judge_outputs(vectors, outputs, name or outputs.resolve().name, declared)
+    output.publish([expected.apply(report)])
+    raise Exit(output.exit_status())

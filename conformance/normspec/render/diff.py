@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import asdict
 
+from normspec.results.faults import Fault, by_cell, faults, reaches
 from normspec.results.records import Cell, Result
 from normspec.results.report import Report
 from normspec.text import printable
@@ -143,11 +144,21 @@ def _compare(old: Report, new: Report) -> Comparison:
         partial = same_cases and result.status == "pass" and result.declined
         return "partial" if partial else result.status
 
-    changes = [
-        Change(_kind(was, now, old, new), cell, result.level, was, now)
-        for cell, result in (before | after).items()
-        if (was := word(before.get(cell))) != (now := word(after.get(cell)))
-    ]
+    old_faults, new_faults = by_cell(faults(old)), by_cell(faults(new))
+    # A suite that gives no ranks stops at a result's first fault, and so does not know the others.
+    comparable = not (_lacks_ranks(old) or _lacks_ranks(new))
+    changes = []
+    for cell, result in (before | after).items():
+        then, now = before.get(cell), after.get(cell)
+        kind = _kind(word(then), word(now), old, new) if word(then) != word(now) else ""
+        was, has = _ranked(word(then), then), _ranked(word(now), now)
+        if then and now and then.failed and now.failed:
+            if then.rank and now.rank and then.rank != now.rank:
+                kind = REGRESSED if reaches(now.rank, then.rank) else CHANGED
+            if comparable and (fresh := _new(old_faults[cell], new_faults[cell], old, new)):
+                why = fresh.explanation or fresh.failure.message
+                kind, has = REGRESSED, f"{has}, with a new fault [{printable(why, 200)}]"
+        changes += [Change(kind, cell, result.level, was, has)] * bool(kind)
     facts = [_facts(old), _facts(new)]
     notes = [
         f"{name}: {facts[0].get(name, 'none')} -> {facts[1].get(name, 'none')}"
@@ -157,8 +168,49 @@ def _compare(old: Report, new: Report) -> Comparison:
     notes += [
         f"the {n} run is incomplete" for n, r in (("old", old), ("new", new)) if not r.complete
     ]
+    if _lacks_ranks(old) != _lacks_ranks(new) and old_faults.keys() & new_faults.keys():
+        notes.append("one report has no ranks, so faults are not compared where both runs fail")
     shared = len(before.keys() & after.keys())
     return Comparison(new.backend.name, changes, shared, notes, new.complete)
+
+
+def _ranked(word: str, result: Result | None) -> str:
+    return f"{word} ({result.rank})" if result and result.rank else word
+
+
+def _lacks_ranks(report: Report) -> bool:
+    return any(result.failed and not result.rank for result in report.results)
+
+
+def _new(known: list[Fault], found: list[Fault], old: Report, new: Report) -> Fault | None:
+    """The worst of one result's faults for which the old run has no counterpart."""
+    same_suite = old.suite_version == new.suite_version
+    same_cases = same_suite and old.settings == new.settings and old.complete and new.complete
+
+    def alike(*pair: Fault) -> bool:
+        return len({(fault.kind, fault.failure.condition) for fault in pair}) == 1
+
+    def may_be_alike(*pair: Fault) -> bool:
+        """Other cases may give other words or no cause, and another suite another kind of words."""
+        causes = [fault.failure.cause for fault in pair]
+        kinds = {c.kind for c in causes if c and (same_suite or not c.is_condition)}
+        # Faults of several operators are joined, and keep a condition only if they share it.
+        conditions = {fault.failure.condition for fault in pair}
+        if same_cases:
+            return pair[0].kind == pair[1].kind and _joins_differ(*pair) and "" in conditions
+        return len(kinds) <= 1
+
+    for matches in (alike, may_be_alike):
+        for was in known:
+            twin = next((f for f in found if f.symptom == was.symptom and matches(was, f)), None)
+            if twin:
+                known = [fault for fault in known if fault is not was]
+                found = [fault for fault in found if fault is not twin]
+    return max(found, key=lambda fault: fault.gravity, default=None)
+
+
+def _joins_differ(one: Fault, other: Fault) -> bool:
+    return {result.op for result in one.results} != {result.op for result in other.results}
 
 
 def _kind(was: str, now: str, old: Report, new: Report) -> str:

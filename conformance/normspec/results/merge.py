@@ -7,6 +7,7 @@ from itertools import islice
 from msgspec.structs import asdict, replace
 
 from normspec.results.grouping import distinct, in_order, in_run_order
+from normspec.results.records import Failure, Settings
 from normspec.results.report import Report
 from normspec.text import printable
 from normspec_adapters.errors import SetupError
@@ -24,17 +25,34 @@ def _merge(shards: Sequence[Report]) -> Report:
     if problem := _misfit(shards) or _gap(shards):
         raise SetupError(printable(f"Cannot merge {shards[0].backend.name}: {problem}", 1000))
     shards = sorted(shards, key=lambda shard: shard.settings.shard or ())
-    first = shards[0]
+    whole = joined(shards, replace(shards[0].settings, shard=None))
+    # An expectation that one shard's failure met is not stale for the run.
+    return replace(whole, stale=[e for e in whole.stale if all(e in s.stale for s in shards)])
+
+
+def joined(parts: Sequence[Report], settings: Settings) -> Report:
+    """The reports of different operators and dtypes as one."""
+    failures = [failure for part in parts for failure in part.failures]
     return replace(
-        first,
-        settings=replace(first.settings, shard=None),
-        seconds=sum(shard.seconds for shard in shards),
-        cases=sum(shard.cases for shard in shards),
-        results=in_order(result for shard in shards for result in shard.results),
-        failures=distinct([failure for shard in shards for failure in shard.failures]),
-        coverage=in_run_order(each for shard in shards for each in shard.coverage),
-        # An expectation that one shard's failure met is not stale for the run.
-        stale=[entry for entry in first.stale if all(entry in shard.stale for shard in shards)],
+        parts[0],
+        settings=settings,
+        seconds=sum(part.seconds for part in parts),
+        cases=sum(part.cases for part in parts),
+        results=in_order(result for part in parts for result in part.results),
+        failures=[_with_excuses(whole, failures) for whole in distinct(failures)],
+        coverage=in_run_order(each for part in parts for each in part.coverage),
+    )
+
+
+def _with_excuses(whole: Failure, failures: Sequence[Failure]) -> Failure:
+    """With what an expected-failures file said of each of the failures that were joined into it."""
+    marked = (f for f in failures if (f.excused or f.misfit) and set(f.cells) <= set(whole.cells))
+    parts = [part for part in marked if len(distinct([whole, part])) == 1]
+    return replace(
+        whole,
+        excused=[cell for part in parts for cell in part.excused],
+        expected=next((part.expected for part in parts if part.expected), ""),
+        misfit=next((part.misfit for part in parts if part.misfit), ""),
     )
 
 

@@ -57,7 +57,7 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True):
     hidden_by: str = ""
     """The clause whose failure showed in every case, and so made this one not applicable."""
     expected: str = ""
-    """The reason that an expected-failures file gives for this failure."""
+    """The reason that an expected-failures file gives, if it excuses every fault here."""
     rank: Rank | None = None
     """That of its worst failing case. Reports of release 1.0.0 have no ranks."""
 
@@ -119,6 +119,12 @@ class Failure(msgspec.Struct, omit_defaults=True):
     symptom: Symptom | None = None
     worst: Example | None = None
     """The case that gave it its rank."""
+    excused: list[Cell] = []
+    """Those of its cells in which an expected-failures file excuses it."""
+    expected: str = ""
+    """The reason that the file gives."""
+    misfit: str = ""
+    """Why an entry for one of its other cells does not excuse it there."""
 
 
 class Coverage(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -6,7 +6,7 @@ from typing import Any, get_origin
 import msgspec
 
 from normspec.cases.case import Case
-from normspec.results.records import Backend, Failure
+from normspec.results.records import Backend, Example, Failure
 from normspec.text import printable
 from normspec_adapters.backends import BUILTINS
 from normspec_adapters.errors import SetupError
@@ -30,9 +30,9 @@ def decode(word: str) -> tuple[str, Case]:
         raise SetupError(f"That is not a case as a report prints it: {error}.") from None
 
 
-def replay_command(failure: Failure, backend: Backend) -> str:
+def replay_command(failure: Failure | Example, backend: Backend) -> str:
     """The command that repeats a failure, or "" if no target can be run."""
-    if not backend.arrays:
+    if not (backend.arrays and failure.check):
         return ""
     case = encode(failure.check, failure.case)
     builtin = BUILTINS.get(backend.target)

@@ -3,7 +3,8 @@
 from html import escape
 
 from normspec.render.tables.runs import limits
-from normspec.render.tables.verdicts import broken_musts, verdict
+from normspec.render.tables.verdicts import broken_musts, must_rank, verdict
+from normspec.results.gaps import gaps
 from normspec.results.report import Report
 from normspec.text import printable
 
@@ -39,9 +40,12 @@ def _message(report: Report) -> tuple[str, str]:
     musts = [result for result in report.results if result.level == "MUST"]
     cut = f" ({', '.join(limits(report))})" if limits(report) else ""
     if count := broken_musts(musts):
-        return f"{count} MUST failed{cut}", RED
+        worst = f", worst: {rank}" if (rank := must_rank(musts)) else ""
+        return f"{count} MUST failed{worst}{cut}", RED
     if not any(result.status == "pass" for result in musts):
         return f"no MUST judged{cut}", GREY
+    if gaps(report):
+        return f"too little judged{cut}", GREY
     if verdict(musts).text == "partial":
         return f"partial support, no MUST failed{cut}", GREY if cut else BLUE
     return (f"no MUST failed{cut}", GREY) if cut else ("every MUST passed", GREEN)

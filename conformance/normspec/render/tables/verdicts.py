@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from normspec.render.tables.model import Entry
-from normspec.results.records import Result
+from normspec.results.records import Rank, Result, worst_rank
 
 # Each verdict's mark, and what it means.
 VERDICTS = {
@@ -15,6 +15,12 @@ VERDICTS = {
     "unsupported": ("–", ""),
     "not applicable": ("n/a", ""),
     "not run": ("not run", ""),
+}
+RANKED: dict[Rank, str] = {
+    "crash": "raises, hangs, dies or writes where it must not",
+    "wrong": "far out on inputs that real models have",
+    "fragile": "far out only on extreme inputs",
+    "imprecise": "outside the bound, but near",
 }
 
 
@@ -28,6 +34,8 @@ def verdict(results: Sequence[Result], *, whole: bool = True) -> Entry:
     partial = (
         not whole or "unsupported" in statuses or any(r.declined or r.hidden_by for r in results)
     )
+    if rank := must_rank(results):
+        return Entry(f"fail: {rank}", f"{VERDICTS['fail'][0]} {rank}", style=f"fail {rank}")
     if "fail" in musts:
         return _entry("fail")
     if "error" in musts:
@@ -46,6 +54,12 @@ def broken_musts(results: Iterable[Result]) -> int:
     return len({result.clause for result in results if result.failed and result.level == "MUST"})
 
 
+def must_rank(results: Iterable[Result]) -> Rank | None:
+    """The worst rank of the MUSTs that failed, if each has one."""
+    ranks = [result.rank for result in results if result.failed and result.level == "MUST"]
+    return worst_rank(ranks) if all(ranks) else None
+
+
 def legend(rows: Iterable[Iterable[Entry]], *, marks: bool) -> str:
     """Explain the verdicts that occur in `rows`."""
     used = {style for row in rows for entry in row for style in entry.style.split()}
@@ -54,6 +68,7 @@ def legend(rows: Iterable[Iterable[Entry]], *, marks: bool) -> str:
         name = f"{mark} {word}" if marks and mark != word else word
         if _style(word) in used and (meaning or name != word):
             parts.append(f"{name} ({meaning})" if meaning else name)
+    parts += [f"{rank} ({meaning})" for rank, meaning in RANKED.items() if rank in used]
     return f"Key: {'; '.join(parts)}." if parts else ""
 
 
