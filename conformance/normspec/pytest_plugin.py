@@ -1,18 +1,15 @@
 """Options for `normspec.suite`, and its part of pytest's summary.
 
-Every pytest run loads this plugin, so it imports nothing.
+Every pytest run loads this plugin, so it imports nothing else.
 """
 
-from typing import TYPE_CHECKING
+from collections.abc import Generator
+from typing import Any
 
-if TYPE_CHECKING:
-    import pytest
-
-# Tests tell the plugin things by user properties, which also cross from xdist's workers.
-SEEN, SHOWN, NOTE = "normspec-seen", "normspec-shown", "normspec-note"
+import pytest
 
 
-def pytest_addoption(parser: "pytest.Parser") -> None:
+def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("normspec")
     group.addoption("--normspec-profile", choices=("quick", "standard", "thorough"))
     group.addoption("--normspec-seed", metavar="N", type=int, help="the seed of the cases")
@@ -24,9 +21,17 @@ def pytest_addoption(parser: "pytest.Parser") -> None:
     )
 
 
-def pytest_configure(config: "pytest.Config") -> None:
+def pytest_configure(config: pytest.Config) -> None:
     if not hasattr(config, "workerinput"):  # An xdist worker sees only some of the tests.
         config.pluginmanager.register(_Summary())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
+    """What a test leaves on its item goes on its report, which crosses from xdist's workers."""
+    outcome = yield
+    if told := vars(item).pop("normspec", None):
+        outcome.get_result().normspec = told
 
 
 class _Summary:
@@ -36,21 +41,20 @@ class _Summary:
     """
 
     def __init__(self) -> None:
-        self._told: dict[str, dict[str, None]] = {SEEN: {}, SHOWN: {}, NOTE: {}}
+        self._told: dict[str, dict[str, None]] = {"seen": {}, "shown": {}, "notes": {}}
 
-    def pytest_runtest_logreport(self, report: "pytest.TestReport") -> None:
-        for name, text in report.user_properties:
-            if name in (SEEN, SHOWN, NOTE):
-                self._told[name][str(text)] = None
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        for kind, texts in getattr(report, "normspec", {}).items():
+            self._told[kind] |= dict.fromkeys(texts)
 
-    def pytest_sessionfinish(self, session: "pytest.Session") -> None:
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self._unshown() and not session.exitstatus:
             session.exitstatus = 1
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
-        if self._told[NOTE] or self._unshown():
+        if self._told["notes"] or self._unshown():
             terminalreporter.section("normspec")
-        for note in self._told[NOTE]:
+        for note in self._told["notes"]:
             terminalreporter.line(note, yellow=True)
         for fault in self._unshown():
             terminalreporter.line(
@@ -58,4 +62,4 @@ class _Summary:
             )
 
     def _unshown(self) -> list[str]:
-        return [fault for fault in self._told[SEEN] if fault not in self._told[SHOWN]]
+        return [fault for fault in self._told["seen"] if fault not in self._told["shown"]]

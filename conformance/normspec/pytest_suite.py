@@ -24,8 +24,6 @@ from normspec.runner.run import run_here
 from normspec.runner.worker import Worker
 from normspec.text import printable
 
-# The user properties that the plugin reads.
-SEEN, SHOWN, NOTE = "normspec-seen", "normspec-shown", "normspec-note"
 Subject = Cell | Entry | None
 """What one test is about. None stands for whether enough was judged."""
 
@@ -130,9 +128,8 @@ class _Tests:
             for cell, text in self._seen
             if cell == subject or (cell not in self._cells and subject == self._stand_in(cell))
         ]
-        item.user_properties += [(SHOWN, text) for text in dict.fromkeys(mine)]
-        item.user_properties += [(SEEN, text) for text in self._news(t for _, t in self._seen)]
-        item.user_properties += [(NOTE, text) for text in self._news(self._notes)]
+        seen, notes = self._news(text for _, text in self._seen), self._news(self._notes)
+        vars(item)["normspec"] = {"seen": seen, "shown": mine, "notes": notes}  # for the plugin
         for hint in self._news(self._hints):
             warnings.warn(hint, stacklevel=1)
         if mine or problems:

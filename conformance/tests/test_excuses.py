@@ -119,7 +119,8 @@ def test_written_entries_are_narrow(written, later, why):
 
 def test_written_entries_excuse_every_fault_of_their_reports(written):
     twins = [failure("size.any", error=error) for error in (0.1, 0.2)]
-    runs = failing(KNOWN, ZEROS, DEATH, *twins, failure("eps.zero")), failing(ZEROS, name="other")
+    other = failing(ZEROS, backend=replace(backend("other"), target="other.py"))
+    runs = failing(KNOWN, ZEROS, DEATH, *twins, failure("eps.zero")), other
     assert all(map(written(*runs).apply, runs))
     assert written(*runs).apply(runs[0]).exit_status(strict=True) == 1
     assert written(*runs, options=["--strict"]).apply(runs[0]).exit_status(strict=True) == 0

@@ -77,8 +77,8 @@ def test_a_fault_whose_test_does_not_run_fails_the_session(their_tests, kernel_f
 
 
 def test_a_milder_rank_than_fail_on_is_an_xfail(their_tests, kernel_file):
-    kernel_file(after="y * np.float32(1.001)")
-    done, _ = their_tests("-k", "formula.def and float32", "--normspec-fail-on", "wrong")
+    kernel_file(after="y * 2")
+    done, _ = their_tests("-k", "formula.def and float32", "--normspec-fail-on", "crash")
     assert (done.returncode, "1 xfailed" in done.stdout) == (0, True)
 
 

@@ -38,7 +38,7 @@ def test_the_verdict_comes_first_and_then_the_worst_fault():
     assert printed[3:9] == [
         "crash batch.empty: layer_norm in f32",
         "fails only when the batch is empty: y[7] is 9",
-        "wrong eps.value +1: layer_norm in f32, up to 1200 times out",
+        "wrong eps.value +1: layer_norm in f32, up to 1200× out",
         "the text of eps-fixed; fails when x is 3-D",
         "wrong size.widths: layer_norm in f32, up to 2% out",
         "fails only when the width is 1025",

@@ -1,5 +1,6 @@
 """One fault as people read it: in a line or two, or in full."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator
 
 from rich.console import Group, RenderableType
@@ -119,10 +120,10 @@ def _how_far(worst: Example | None) -> str:
     """Beside a typical right value."""
     if worst is None:
         return ""
-    if worst.error is None:
-        return "no finite error"
+    if worst.error is None:  # as it also is for an output of the wrong shape or dtype
+        return "not finite" * bool(re.search(r" is -?(nan|inf)\b", worst.message))
     rounded = float(f"{worst.error:.2g}")
-    return f"up to {rounded:g} times out" if rounded >= 10 else f"up to {100 * rounded:g}% out"
+    return f"up to {rounded:g}× out" if rounded >= 10 else f"up to {100 * rounded:g}% out"
 
 
 def _call(case: Case) -> str:
