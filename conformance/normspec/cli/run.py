@@ -87,4 +87,5 @@ def run(
         if not report.complete:
             raise Exit(130)
     # Among all that is installed, some may well lack the chosen operator.
-    raise Exit(2 if missing else output.exit_status(each_must_judge=bool(targets)))
+    some_may_lack = not targets and (settings.filtered or settings.shapes)
+    raise Exit(2 if missing else output.exit_status(each_must_judge=not some_may_lack))
