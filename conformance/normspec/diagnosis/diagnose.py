@@ -3,13 +3,13 @@
 from normspec.cases.case import Case
 from normspec.cases.geometry import plain, plainest
 from normspec.checks import procedures
-from normspec.diagnosis import arithmetic, conditions, matching, sizes
+from normspec.diagnosis import arithmetic, matching
 from normspec.diagnosis.blame import attempt
 from normspec.diagnosis.experiment import Diagnosis, Experiment
 from normspec.oracle.outcome import SUBJECTS
 from normspec.results.records import Cause
 
-# Those that predict the outputs come before those that only say when it fails.
+# Those that predict the outputs come before those that only know their signature.
 _TESTS = (
     matching.wrong_formula,
     arithmetic.single_precision,
@@ -17,7 +17,8 @@ _TESTS = (
     arithmetic.out_of_range,
     arithmetic.large_mean,
 )
-_CONDITIONS = (conditions.only_when, sizes.by_size)
+HOLD_EVERYWHERE = ("convention", "no-result")
+"""The kinds of cause that are only named if they are true of every call."""
 _REPEATS = 4
 
 
@@ -58,13 +59,9 @@ def diagnose(experiment: Experiment, case: Case) -> Diagnosis | None:
         return _as_stated(f"writes-{problem.subject}", problem.message, experiment)
     if problem.subject == "dtype":
         return _as_stated("output-dtype", "an output is not cast to its dtype", experiment)
-    if case.steps and (found := conditions.only_when(experiment, case)):
-        return found
-    # Weak arithmetic worsens with size and differs by path, but neither is its cause.
-    for test in _TESTS if problem.marginal else (*_TESTS, *_CONDITIONS):
-        if found := test(experiment, case):
-            return found
-    return None
+    if case.steps and experiment.all_pass([case.but(steps=())]):
+        return None  # That is a condition, and says more than any formula that may fit.
+    return next(filter(None, (test(experiment, case) for test in _TESTS)), None)
 
 
 def _never_answers(experiment: Experiment, case: Case) -> Diagnosis | None:

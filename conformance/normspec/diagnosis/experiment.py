@@ -16,15 +16,26 @@ from normspec.results.records import Cause
 class Experiment:
     """One finding's procedure and subject, tried on other cases. Each case is run only once."""
 
-    def __init__(self, session: Session, finding: Finding, procedure: Procedure | None = None):
-        self.session, self.finding = session, finding
+    def __init__(
+        self,
+        session: Session,
+        finding: Finding,
+        procedure: Procedure | None = None,
+        floor: float = 0.0,
+    ) -> None:
+        """An error up to `floor` is that of another fault, and does not count."""
+        self.session, self.finding, self._floor = session, finding, floor
         self.subject = finding.problem.subject
         self.procedure = procedure or CHECKS[finding.check].procedure
         self._outcomes: dict[Case, Outcome | None] = {}
 
     def by_value(self) -> "Experiment":
         """The same, judged against the truth."""
-        return self if self.procedure is values else Experiment(self.session, self.finding, values)
+        return (
+            self
+            if self.procedure is values
+            else Experiment(self.session, self.finding, values, self._floor)
+        )
 
     def outcome(self, case: Case) -> Outcome | None:
         """None if the case is invalid, or declined."""
@@ -42,7 +53,8 @@ class Experiment:
 
     def problem(self, case: Case) -> Problem | None:
         outcome = self.outcome(case)
-        return outcome.problem(self.subject) if outcome else None
+        found = outcome.problem(self.subject) if outcome else None
+        return None if found and self._floor and found.error <= self._floor else found
 
     def fails(self, case: Case) -> bool:
         """Whether the case fails in the finding's way, and no less gravely."""
@@ -52,9 +64,11 @@ class Experiment:
     def passes(self, case: Case) -> bool:
         """Whether the case was judged, and is right; or as nearly as the finding is not."""
         outcome = self.outcome(case)
-        if outcome is None or self.subject not in outcome.ratios:
+        if outcome is None or not (self.subject in outcome.ratios or outcome.problem(self.subject)):
             return False
-        found, known = outcome.problem(self.subject), self.finding.problem
+        found, known = self.problem(case), self.finding.problem
+        if found and known.raised and not found.raised:
+            return True
         return found is None or (found.weak and known.ratio is None)
 
     def all_pass(self, cases: Iterable[Case]) -> bool:

@@ -1,85 +1,119 @@
-"""From findings to the failures that a report shows: each cause shrunk and diagnosed once."""
-
-from math import isfinite
+"""From findings to the failures that a report shows: each fault shrunk and diagnosed once."""
 
 import msgspec
 
 from normspec.backend.session import Session
+from normspec.cases.case import Case
 from normspec.checks import giant, procedures, relations
 from normspec.checks.catalogue import CHECKS
-from normspec.diagnosis import evidence, severity
+from normspec.diagnosis import evidence
 from normspec.diagnosis.blame import DEFINITION, Finding
-from normspec.diagnosis.diagnose import diagnose, unrepeatable
-from normspec.diagnosis.experiment import Diagnosis, Experiment
+from normspec.diagnosis.conditions import Condition, on_values, path_of
+from normspec.diagnosis.diagnose import HOLD_EVERYWHERE, diagnose, unrepeatable
+from normspec.diagnosis.experiment import Experiment
+from normspec.diagnosis.faults import Fault, is_optional, unexplained
 from normspec.diagnosis.shrink import shrink
 from normspec.oracle.outcome import Outcome, Problem
-from normspec.results.records import Cause, Example, Failure
+from normspec.results.records import Cause, Failure
 from normspec.spec import clauses
+
+_FURTHER = 6
+"""How many more of an operator's findings are looked into, beyond the first of each result."""
 
 
 def explain(session: Session, findings: list[Finding]) -> list[Failure]:
-    """Account for each finding by a cause that is already known, or else investigate it."""
-    diagnosed: list[tuple[Diagnosis, Failure]] = []
-    others: dict[str, Failure] = {}
-    firsts = {finding.cell: finding for finding in reversed(findings)}
-    for finding in sorted([*firsts.values()][::-1], key=_precedence):
-        varies = _can_be_varied(finding)
-        experiment = Experiment(session, _by_value(session, finding) if varies else finding)
-        bare, case = unexplained(finding), experiment.finding.case
-        # A crash cannot be looked into, so those that read alike are taken for one.
-        likeness = bare.message.partition(":")[0] if finding.problem.fatal else bare.clause
-        causes = (
-            f
-            for d, f in diagnosed
-            if varies and _may_join(finding, f) and d.explains(experiment, case)
-        )
-        # An invalid call is not tried where the valid one beside it fails.
-        twins = (f for _, f in diagnosed if not varies and f.message == bare.message)
-        if failure := next(causes, None) or next(twins, None) or others.get(likeness):
-            failure.cells += bare.cells
-            continue
-        diagnosis, failure = (
-            _investigate(experiment) if varies else (None, _as_it_is(session, finding))
-        )
-        if diagnosis:
-            diagnosed.append((diagnosis, failure))
+    """Put each finding down to a fault that is known, or else investigate it."""
+    faults: list[Fault] = []
+    firsts: dict[object, Finding] = {}
+    for finding in findings:
+        firsts.setdefault((finding.cell, unexplained(finding).symptom), finding)
+    for finding in sorted(firsts.values(), key=_precedence):
+        _account_for(session, finding, faults)
+    # A result can have several faults, so every other failing case must fit a known one too.
+    others = set(findings) - set(firsts.values())
+    further = _FURTHER * session.live
+    for finding in sorted(
+        filter(others.__contains__, findings), key=lambda f: f.gravity, reverse=True
+    ):
+        own = [f for f in faults if f.may_have(finding) and finding.cell in f.cells]
+        fault = next((f for f in (*own, *faults) if f.covers(finding)), None)
+        if fault or not further or finding.problem.weak or is_optional(finding):
+            fault = fault or own[0]
+            fault.add(finding)
         else:
-            others[likeness] = failure
-    failures = [*(failure for _, failure in diagnosed), *others.values()]
-    for failure in failures:
-        worst = unexplained(
-            max((f for f in findings if f.cell in failure.cells), key=lambda f: f.gravity)
-        )
-        failure.rank, failure.worst = worst.rank, worst.worst
-    return failures
+            further -= 1
+            _account_for(session, finding, faults)
+    return [fault.failure() for fault in faults]
 
 
-def unexplained(finding: Finding) -> Failure:
-    """A finding as it stands, without running anything."""
-    check, case, problem = finding.check, finding.case, finding.problem
-    error = float(f"{problem.error:.3g}") if isfinite(problem.error) else None
-    return Failure(
-        DEFINITION if finding.everywhere else finding.clause,
-        check,
-        case,
-        problem.message,
-        [finding.cell],
-        rank=finding.rank,
-        symptom=severity.symptom(problem),
-        worst=Example(check, case, problem.message, error),
+def _account_for(session: Session, finding: Finding, faults: list[Fault]) -> None:
+    known = [fault for fault in faults if fault.may_have(finding)]
+    if not _can_be_varied(finding):
+        if same := next((fault for fault in known if _reads_alike(finding, fault)), None):
+            return same.add(finding)
+        return faults.append(Fault([finding], _as_it_is(session, finding)))
+    experiment = Experiment(session, _by_value(session, finding))
+    case = experiment.finding.case
+    around = [fault for fault in known if fault.on_path(case)]
+    slighter = [fault for fault in around if fault.is_dwarfed_by(experiment.finding)]
+    for fault in (*around, *(each for each in known if each not in around)):
+        if fault.diagnosis and fault.diagnosis.explains(experiment, case):
+            fault.widen(case)
+            return fault.add(finding)
+        if fault in around and fault not in slighter and fault.shows_in(experiment):
+            return fault.add(finding)
+    # What a known fault does here must not be taken for this one.
+    floor = 2 * max((fault.error for fault in slighter), default=0.0)
+    new = _investigate(
+        Experiment(session, experiment.finding, floor=floor) if floor else experiment
     )
+    for fault in known:
+        if _are_one(fault, new, live=session.live):
+            fault.widen(new.smallest.case)
+            return fault.add(finding)
+    new.findings[0] = finding
+    return faults.append(new)
+
+
+def _are_one(known: Fault, new: Fault, *, live: bool) -> bool:
+    """Whether looking into a finding has shown nothing that sets it apart from a known fault."""
+    finding, case = new.findings[0], new.smallest.case
+    if is_optional(finding) or not live:
+        # Without more to go by, the clause tells faults apart.
+        return (
+            not new.failure().cause
+            and not known.failure().cause
+            and finding.clause == known.smallest.clause
+        )
+    if not new.on_path(known.smallest.case.but(dy=case.dy)) or not known.has(case.function):
+        return False
+    if known.condition.path and known.on_path(case):
+        return True
+    if new.condition.values and not new.condition.holds(known.smallest.case):
+        return False
+    kinds = {each.diagnosis.cause.kind for each in (known, new) if each.diagnosis}
+    if not known.on_path(case):  # Its condition was too narrow, if the new one has been tested.
+        return bool(new.condition.path) and len(kinds) < 2
+    return not new.diagnosis or (len(kinds) == 1 and bool(known.diagnosis))
+
+
+def _reads_alike(finding: Finding, fault: Fault) -> bool:
+    """A call that is invalid, or that takes the process down, cannot be looked into."""
+    message, other = finding.problem.message, fault.findings[0]
+    if finding.problem.fatal:
+        return other.problem.message.partition(":")[0] == message.partition(":")[0]
+    # An invalid call is not tried where the valid one beside it fails.
+    return fault.smallest.message == message or other.clause == finding.clause
 
 
 def _as_it_is(session: Session, finding: Finding) -> Failure:
-    if finding.problem == procedures.ACCEPTED:  # Show the call as the backend got it.
+    accepted = finding.problem == procedures.ACCEPTED
+    if accepted:  # Show the call as the backend got it.
         finding = finding._replace(case=session.suit(finding.case))
     failure, case = unexplained(finding), finding.case
     keywords = ", ".join(f"{name}={value}" for name, value in case.options.items())
     failure.inputs = {"keywords": keywords}
-    if (
-        CHECKS[finding.check].procedure is procedures.refusal
-        and finding.problem == procedures.ACCEPTED
-    ):
+    if accepted:
         failure.cause = Cause("unvalidated", "the argument is not validated")
     return failure
 
@@ -94,19 +128,30 @@ def with_evidence(
     )
 
 
-def _investigate(experiment: Experiment) -> tuple[Diagnosis | None, Failure]:
+def _investigate(experiment: Experiment) -> Fault:
     session, finding = experiment.session, experiment.finding
     if diagnosis := unrepeatable(experiment):
-        return diagnosis, msgspec.structs.replace(unexplained(finding), cause=diagnosis.cause)
+        return Fault([finding], unexplained(finding), diagnosis)
     shapes, pinned = 3 if session.compiles else 80, finding.check != DEFINITION
     case = shrink(finding.case, experiment.fails, shapes=shapes, pinned=pinned)
     failure = unexplained(finding._replace(case=case))
     outcome = experiment.outcome(case)
-    if outcome and (problem := outcome.problem(experiment.subject)):
+    if outcome and (problem := experiment.problem(case)):
         failure = with_evidence(failure, session, outcome, problem)
-    diagnosis = diagnose(experiment, case)
-    failure.cause = diagnosis.cause if diagnosis else None
-    return diagnosis, failure
+    fault = Fault([finding], failure, diagnose(experiment, case))
+    if not fault.diagnosis or fault.diagnosis.cause.kind not in HOLD_EVERYWHERE:
+        fault.condition = _condition(experiment, case, explained=bool(fault.diagnosis))
+    return fault
+
+
+def _condition(experiment: Experiment, case: Case, *, explained: bool) -> Condition:
+    finding = experiment.finding
+    # Weak arithmetic is mostly everywhere, and not worth a compiler's time to make sure.
+    cheap = is_optional(finding) or (finding.problem.marginal and experiment.session.compiles)
+    found = Condition() if cheap else path_of(experiment, case)
+    if explained or finding.problem.marginal:
+        return found
+    return found._replace(values=on_values(experiment, case))
 
 
 def _by_value(session: Session, finding: Finding) -> Finding:
@@ -121,12 +166,6 @@ def _by_value(session: Session, finding: Finding) -> Finding:
         if (problem := relation.by_value().problem(case)) and not problem.weak:
             return finding._replace(check=DEFINITION, case=case, problem=problem)
     return finding
-
-
-def _may_join(finding: Finding, failure: Failure) -> bool:
-    """Good kernels miss a SHOULD too, so that is put down to a fault only in the fault's dtypes."""
-    levels = clauses()[finding.clause].level, clauses()[failure.clause].level
-    return levels != ("SHOULD", "MUST") or any(c.dtype == finding.case.dtype for c in failure.cells)
 
 
 def _can_be_varied(finding: Finding) -> bool:

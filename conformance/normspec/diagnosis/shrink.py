@@ -13,6 +13,7 @@ from normspec_adapters.operators import SLOTS
 
 _UNLESS_NEEDED = ("bias_layout", "running_layout", "repeats")
 """Fields that are put back to their defaults, which leaves them out of a replay command."""
+_SIZES = sorted({1, *(2**power + past for power in range(1, 27) for past in (0, 1))})
 
 
 def shrink(case: Case, fails: Callable[[Case], bool], *, shapes: int, pinned: bool) -> Case:
@@ -45,10 +46,8 @@ def shrink(case: Case, fails: Callable[[Case], bool], *, shapes: int, pinned: bo
             accept(factor.removed(case))
     if not any(accept(small) for small in _smallest(case)) or case.size > 8:
         for axis in sorted(range(len(case.shape)), key=lambda axis: case.shape[axis]):
-            # Just past a power of two is where a tail, or a second block, first appears.
-            sizes = [
-                n for n in (1, 2, *(2**power + 1 for power in range(1, 27))) if n < case.shape[axis]
-            ]
+            # At a power of two a fast path begins, and just past it a tail or a second block.
+            sizes = [n for n in _SIZES if n < case.shape[axis]]
             first = next(
                 (at for at, n in enumerate(sizes) if accept(resized(case, axis, n))), len(sizes)
             )

@@ -10,7 +10,7 @@ from normspec.cases.case import Case
 from normspec.cases.geometry import plainest
 from normspec.cases.space import Choices
 from normspec.diagnosis.blame import Finding
-from normspec.diagnosis.explain import unexplained
+from normspec.diagnosis.faults import unexplained
 from normspec.results.records import Backend, Cell, Coverage, Failure, Settings
 from normspec.runner.call_log import CallLog
 from normspec.runner.console import say

@@ -1,0 +1,168 @@
+"""Trying to show that a term is false: cases that break it alone, and might still fail."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator
+from functools import partial
+from math import inf, isqrt
+from statistics import median_low
+
+from normspec.cases.case import Case
+from normspec.diagnosis.conditions import variations
+from normspec.diagnosis.conditions.examples import PROPOSALS, Examples
+from normspec.diagnosis.conditions.features import RANK_FEATURE, Feature
+from normspec.diagnosis.conditions.sizes import Size, free_dimensions
+from normspec.diagnosis.conditions.terms import Term
+
+_SHARP = 4
+"""How the error over bound must jump at a term's edge. Less is the bound growing, not a branch."""
+
+
+class Challenge:
+    """The challenge of one term."""
+
+    def __init__(self, examples: Examples, term: Term, settled: set[Hashable]) -> None:
+        """`settled` has the sizes at which earlier challenges saw a pass."""
+        self._examples, self._term, self._settled = examples, term, settled
+        self._random = examples.random
+        self._free = free_dimensions(next(iter(examples.failing)).op)
+        self._passes: list[float] = []
+
+    def stands(self) -> bool:
+        """Whether the term is still needed after every case."""
+        examples, term = self._examples, self._term
+        if isinstance(term.trait, Feature):
+            cases = self._of_feature(term.trait)
+        else:
+            cases = (self._of_bound if term.is_bound else self._of_multiple)(term.trait)
+        for case in filter(None, cases):
+            run = examples.add(case)
+            if term not in examples.terms or examples.exhausted:
+                return False
+            if run in examples.passing and examples.broken(run) == [term]:
+                self._passes.append(examples.passing[run])
+        return True
+
+    def proven(self) -> Term | None:
+        """What can be said once it stands: nothing, if the error merely fades."""
+        term = self._term
+        if len(self._passes) < 2 or self._strength() <= _SHARP * max(self._passes):
+            return None
+        # What lies between the last failure and the first pass could not be tried.
+        step = {"from": 1, "to": -1}.get(term.test)
+        return term._replace(value=self._nearest_pass() + step) if step else term
+
+    def _strength(self) -> float:
+        """The error over bound just inside the term."""
+        examples, term = self._examples, self._term
+        inside = examples.failing.items()
+        if not term.is_bound:
+            return median_low(ratio for _, ratio in inside)
+        edge = ((r, case) for case, r in inside if examples.read(term.trait, case) == term.value)
+        ratio, case = max(edge, key=lambda pair: pair[0])
+        # In a long sum, one wrong term shows only while sparse data happens to hit it.
+        return examples.on_dense_data(case) if term.test == "to" and ratio < inf else ratio
+
+    def _nearest_pass(self) -> int:
+        examples, term = self._examples, self._term
+        alone = (case for case in examples.passing if examples.broken(case) == [term])
+        values: list[int] = [examples.read(term.trait, case) for case in alone]
+        return min(values, key=lambda value: abs(value - term.value))
+
+    def _of_feature(self, feature: Feature) -> Iterator[Case | None]:
+        """Each other value twice, and four cases at least."""
+        random, tried = self._random, Counter[Hashable]()
+
+        def vary(case: Case, attempt: int) -> Case:
+            # Some values need a larger shape or more axes, and some only hide it in a small one.
+            if attempt >= PROPOSALS // 2 or tried.total() % 2:
+                case = variations.with_other_sizes(case, random, max(2**12, 4 * case.size))
+                case = variations.with_other_features(case, [RANK_FEATURE], random, 0.5)
+            return variations.with_other_features(case, [feature], random, 1)
+
+        def wanted(times: int, case: Case) -> bool:
+            return tried[feature.read(case)] < times and (times < 4 or tried.total() < 4)
+
+        for times in (1, 2, 4):
+            while case := self._examples.propose(vary, self._term, partial(wanted, times)):
+                tried[feature.read(case)] += 1
+                yield case
+
+    def _of_multiple(self, size: Size) -> Iterator[Case | None]:
+        step = self._term.value
+
+        def odd_multiple(unit: int, value: int) -> int:
+            return (value // unit + self._random.randint(-1, 2) | 1) * unit
+
+        # First what would widen it least.
+        units = (step // 2, 1, 1) if self._term.test == "multiple" else (step, 2 * step, 8 * step)
+        for unit in (*units[:1] * 2, *units):
+            yield self._at(size, partial(odd_multiple, unit))
+        # A product can be a multiple by way of any of its parts.
+        for part in self._free:
+            yield self._at(size, partial(odd_multiple, units[0]), beside=(part, step))
+
+    def _of_bound(self, size: Size) -> Iterator[Case | None]:
+        examples, edge = self._examples, self._term.value
+        nearest, upper = self._nearest_pass(), self._term.test == "to"
+        if (size, nearest) not in self._settled:
+            # That pass may have had another reason, or belong to a size that is related.
+            yield self._at(size, lambda _: nearest)
+            for part in size.parts if len(size.parts) > 1 else ():
+                yield examples.propose(partial(self._by_way_of, size, part, nearest), self._term)
+        while self._strength() > _SHARP * max(self._passes, default=0):
+            self._settled.add((size, nearest))
+            gap = range(min(edge, nearest) + 1, max(edge, nearest))
+            if gap and (case := self._at(size, lambda _, gap=gap: _between(gap), gap)):  # type: ignore[misc]
+                yield case
+            if nearest == (nearest := self._nearest_pass()):
+                break
+        else:
+            return
+        for part in self._free:
+            if part not in size.parts:
+                yield self._at(size, lambda _: nearest, beside=(part, 0 if upper else 8))
+            elif len(size.parts) > 1:
+                yield examples.propose(partial(self._by_way_of, size, part, nearest), self._term)
+        beyond = (nearest + 1, 3 * nearest // 2 | 1, 2 * nearest, 4 * nearest + 3)
+        for value in (nearest, *(beyond if upper else (nearest - 1, nearest // 2 | 1))):
+            yield self._at(size, partial(lambda value, _: value, value))
+
+    def _by_way_of(self, size: Size, part: int, value: int, case: Case, _: int) -> Case:
+        """The case with a size at about this value, by a change to one of its parts alone."""
+        return variations.scaled(case, part, value / max(size.read(case), 1))
+
+    def _at(
+        self,
+        size: Size,
+        target: Callable[[int], int],
+        within: range = range(1, 2**31),
+        beside: tuple[int, float] | None = None,
+    ) -> Case | None:
+        """A case with its size near a target. Another dimension may be scaled `beside` it."""
+        random, term = self._random, self._term
+        steps = (t.value for t in self._examples.terms if t.trait is size and t.test == "multiple")
+        step = max(steps, default=1)
+
+        def vary(case: Case, attempt: int) -> Case:
+            value = target(size.read(case))
+            if term.is_bound:
+                value = (value // step + round(random.uniform(-attempt, attempt) / 8)) * step
+            if beside:
+                case = variations.scaled(case, *beside)
+            elif attempt >= PROPOSALS // 2:
+                case = variations.with_other_sizes(case, random, 2 * case.size)
+            return variations.with_size(case, size, max(value, 1), random)
+
+        return self._examples.propose(
+            vary, term, lambda case: size.read(case) in within, smallest=True
+        )
+
+
+def _between(gap: range) -> int:
+    """The size to try next. Kernels mostly branch at a power of two."""
+    middle, before = isqrt(gap[0] * gap[-1]), gap[0] - 1
+    if powers := [2**power for power in range(24) if 2**power in gap]:
+        return min(powers, key=lambda power: abs(power - middle))
+    if before.bit_count() == 1:
+        return gap[0]
+    return gap[-1] if gap.stop.bit_count() == 1 else middle

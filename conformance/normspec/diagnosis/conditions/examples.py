@@ -1,0 +1,161 @@
+"""Calls that fail and calls that pass, and the fewest terms that tell them apart."""
+
+from collections.abc import Callable, Collection, Sequence
+from functools import cache
+from itertools import count
+from math import inf
+from random import Random
+from statistics import median_low
+
+from normspec.backend.support import capabilities
+from normspec.cases.case import Case
+from normspec.cases.cost import CALL, COMPILATION, Meter
+from normspec.cases.geometry import extent, is_valid
+from normspec.diagnosis.conditions.features import features_of
+from normspec.diagnosis.conditions.sizes import Size, sizes_of
+from normspec.diagnosis.conditions.terms import Term, Trait, narrowest
+from normspec.diagnosis.conditions.values import with_values
+from normspec.diagnosis.experiment import Experiment
+
+PROPOSALS = 40
+"""How many variations are made in the hope that one has what is wanted."""
+_TRIES, _COMPILATIONS = 250, 40
+_LARGEST = 2**23
+_ROOM = 8
+"""So wide a group shows a fault even when some of it is masked out."""
+
+Vary = Callable[[Case, int], Case]
+"""Makes a variation on a case. It is told how many have been turned down."""
+
+
+class Examples:
+    """The cases that have been tried near one failure, each with its error over bound."""
+
+    def __init__(self, experiment: Experiment, values: Sequence[Case]) -> None:
+        """A case passes only if it does so with the kinds of value of each of `values`."""
+        session, first = experiment.session, values[0]
+        self.features = features_of(first, capabilities(session.adapter, first))
+        self.sizes = sizes_of(first.op)
+        self.failing: dict[Case, float] = {}
+        self.passing: dict[Case, float] = {}
+        self.terms: list[Term] = []
+        """They hold for all that fail, and between them rule out as many as can be of the rest."""
+        self.only = True
+        """False once a case has failed that must have another fault."""
+        self.random = Random(first.seed)
+        self.read = cache(lambda trait, case: trait.read(case))
+        self._experiment, self._values, self._seeds = experiment, values, count(first.seed + 1)
+        self._meter, self._tries = Meter(compiles=session.compiles), 0
+        self._budget = (
+            _COMPILATIONS * COMPILATION
+            if session.compiles
+            else 3 * _TRIES * CALL + _TRIES * first.size
+        )
+
+    @property
+    def exhausted(self) -> bool:
+        return self._tries >= _TRIES or self._meter.spent > self._budget
+
+    def broken(self, case: Case) -> list[Term]:
+        """The terms that do not hold for a case."""
+        return [term for term in self.terms if not term.admits(self.read(term.trait, case))]
+
+    def add(self, case: Case) -> Case | None:
+        """Try a case on fresh data. Returns it as it was run, or None if it showed nothing."""
+        self._tries += 1
+        experiment, passed = self._experiment, dict[Case, float]()
+        for like in self._values:
+            each = with_values(case, like).but(seed=next(self._seeds))
+            if not (outcome := experiment.outcome(each)):
+                return None
+            self._meter.charge(outcome.call)
+            run, problem = experiment.session.suit(each), experiment.problem(each)
+            if problem and experiment.fails(each):
+                return self._add_failing(run, problem.ratio or inf)
+            if experiment.passes(each):
+                passed[run] = outcome.ratios.get(experiment.subject, 0.0)
+            elif problem and problem.weak:
+                passed[run] = problem.ratio or inf
+            else:
+                return None
+        run = next(iter(passed))
+        self.passing[run] = max(passed.values())
+        if self.failing and not self.broken(run):
+            self.terms = self._cover(self.failing)[0]
+        return run
+
+    def on_dense_data(self, case: Case) -> float:
+        """The error over bound of a failing case, where no one value outweighs the others."""
+        data = "normal" if case.data in ("sparse", "peaks", "uneven") else case.data
+        dense = case.but(data=data, dy="aligned" if case.dy in ("sparse", "spread") else case.dy)
+        problem = self._experiment.problem(dense)
+        return problem.ratio or inf if problem else 0.0
+
+    def propose(
+        self,
+        vary: Vary,
+        breaking: Term | None = None,
+        wanted: Callable[[Case], bool] = lambda _: True,
+        *,
+        smallest: bool = False,
+    ) -> Case | None:
+        """A variation on a failing case, that breaks one term or none."""
+        # Where the error is greatest, a change is least likely to hide it.
+        strong = median_low(self.failing.values())
+        origins = [case for case, ratio in self.failing.items() if ratio >= min(strong, 100)]
+        origins.sort(key=lambda case: (extent(case)[1] < _ROOM, case.size))
+        hiding = [f for f in self.features if f.hides and not (breaking and f is breaking.trait)]
+        for attempt in range(PROPOSALS):
+            among = 1 + attempt // 4 if smallest else 2 + len(origins) * (20 + attempt) // 60
+            case = vary(origin := self.random.choice(origins[:among]), attempt)
+            if case == origin or not self._is_usable(case) or not wanted(case):
+                continue
+            if self.broken(case) == [breaking] * bool(breaking) and not any(
+                self.read(f, case) in f.hides and self.read(f, origin) not in f.hides
+                for f in hiding
+            ):
+                return case
+        return None
+
+    def _is_usable(self, case: Case) -> bool:
+        if not is_valid(case) or case.size > max(_LARGEST, 2 * self._values[0].size):
+            return False
+        if case.inference:
+            return case.running != "none"
+        # In a group of one or two, y is much the same whatever the fault, and dx is 0.
+        least = 3 if case.mask == "none" else _ROOM
+        return extent(case)[1] >= least or extent(self._values[0])[1] == 1
+
+    def _add_failing(self, case: Case, ratio: float) -> Case | None:
+        if self.broken(case) or not self.failing:
+            terms, explained = self._cover([*self.failing, case])
+            # A pass or two may be luck, but no one condition leaves more unexplained.
+            if explained < sum(map(bool, map(self.broken, self.passing))) - 2:
+                self.only = False
+                return None
+            self.terms = terms
+        self.failing[case] = ratio
+        return case
+
+    def _cover(self, failing: Collection[Case]) -> tuple[list[Term], int]:
+        """Choose terms greedily. Also says how many of the passes they rule out."""
+        traits: list[Trait] = [*self.features, *self.sizes]
+        rules_out = {}
+        for trait in traits:
+            passes = [self.read(trait, case) for case in self.passing]
+            for term in narrowest(trait, {self.read(trait, case) for case in failing}):
+                rules_out[term] = {at for at, value in enumerate(passes) if not term.admits(value)}
+        left = set().union(*rules_out.values())
+        explained, chosen = len(left), []
+
+        def worth(term: Term) -> float:
+            derived = isinstance(term.trait, Size) and term.trait.derived
+            return len(rules_out[term] & left) * (0.9 if derived else 1)
+
+        while left:
+            chosen.append(best := max(rules_out, key=worth))
+            left -= rules_out[best]
+        for term in [*chosen]:
+            if rules_out[term] <= set().union(*(rules_out[t] for t in chosen if t != term)):
+                chosen.remove(term)
+        return chosen, explained

@@ -1,0 +1,210 @@
+"""What can be said of a call beside its sizes, taken from the factors."""
+
+from collections.abc import Callable, Collection, Hashable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import accumulate
+from operator import mul
+from os.path import commonprefix
+from typing import Any, NamedTuple
+
+from normspec.cases.case import Case
+from normspec.cases.factor import Factor
+from normspec.cases.factors import FACTORS, arguments, data, layouts
+from normspec.cases.factors.arguments import MASK
+from normspec.cases.factors.structure import DEGENERACY, GROUPING, RANK
+from normspec.cases.fill import fill
+from normspec.cases.geometry import extent, shape_of
+from normspec.cases.matrix import Matrix
+from normspec.diagnosis.conditions.sizes import STRUCTURE, dimensions, rebuilt
+from normspec_adapters.layouts import place
+from normspec_adapters.operators import SLOTS
+
+OF_VALUES = (
+    arguments.STEPS,
+    *data.FACTORS,
+    data.EPS,
+    arguments.PADDING,
+    arguments.MOMENTUM,
+    arguments.PARAMETER_VALUES,
+)
+"""The factors that decide whether a fault shows, rather than which code runs."""
+
+_ARRAYS = {f"{slot.needs or name}_layout": name for name, slot in SLOTS.items() if not slot.subject}
+_ARRAYS |= {"parameter_layout": "weight", "running_layout": "running_mean"}
+_MOST_AXES = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    """A way in which calls differ, with a few values."""
+
+    read: Callable[[Case], Hashable]
+    put: Callable[[Case, Any], Case]
+    values: Sequence[Any]
+    """What `put` takes, the usual first. What is then read may be something else."""
+    describe: Callable[[Collection[Any]], tuple[str, str]]
+    """The slug and the words for having one of some values; no words if that says nothing."""
+    hides: Collection[Hashable] = ()
+    """Values at which many faults do not show."""
+
+
+def features_of(case: Case, has: Collection[str]) -> list[Feature]:
+    """Those of a case's function, on a backend that `has` some capabilities."""
+    found = [_ONE_VALUE]
+    if "mask" in has:
+        found += [_EMPTY_GROUP, *[_EMPTY_CHANNEL] * case.divided]
+    for factor in FACTORS:
+        spoken_for = factor in (*OF_VALUES, DEGENERACY, GROUPING, arguments.CALL)
+        if factor.levels and factor.applies(case) and factor.needs <= {*has} and not spoken_for:
+            own = {MASK: _MASK, RANK: RANK_FEATURE}.get(factor)
+            found.append(own or (_layout if factor in layouts.FACTORS else _levels)(factor))
+    return found
+
+
+def either(phrases: Sequence[str]) -> str:
+    """Such as "x has 3 or 4 axes", with what the phrases share said once."""
+    split = [phrase.split() for phrase in dict.fromkeys(phrases)]
+    if len(split) == 1:
+        return phrases[0]
+    head = commonprefix(split)
+    tail = commonprefix([words[len(head) :][::-1] for words in split])[::-1]
+    *most, last = (" ".join(words[len(head) : len(words) - len(tail)]) for words in split)
+    return " ".join([*head, ", ".join(most), "or", last, *tail])
+
+
+def _variation(
+    factor: Factor, values: Sequence[Any] = ()
+) -> tuple[Callable[[Case, Any], Case], Sequence[Any]]:
+    def put(case: Case, value: Any) -> Case:
+        if factor in STRUCTURE:
+            return rebuilt(case, dimensions(case), {factor: value})
+        return factor.at(case, value)
+
+    return put, values or [value for level in factor.levels for value in level.values]
+
+
+def _levels(factor: Factor) -> Feature:
+    def describe(indices: Collection[int]) -> tuple[str, str]:
+        levels = [factor.levels[at] for at in sorted(indices)]
+        cause = next((level.cause for level in levels if level.cause), factor.cause)
+        if len(levels) == len(factor.levels):
+            return "", ""
+        if 0 not in indices and len(levels) == len(factor.levels) - 1 and factor.words:
+            return factor.cause or cause, factor.words
+        words = either([level.words or factor.words for level in levels])
+        return ("usual-call" if 0 in indices else cause), words
+
+    return Feature(factor.index, *_variation(factor), describe)
+
+
+def _layout(factor: Factor) -> Feature:
+    """By the strides themselves, since on a small shape one layout is often another."""
+    array, noun = _ARRAYS[factor.name], factor.words.removesuffix(" is not contiguous")
+
+    def read(case: Case) -> str:
+        at = factor.index(case)
+        kind = _kind(shape_of(case, array), case.layout(array)) if at else ""
+        return f"{noun} is {kind}" if kind else factor.levels[at].words
+
+    def describe(kinds: Collection[str]) -> tuple[str, str]:
+        dense = factor.levels[0].words
+        others = [kind for kind in _KINDS if f"{noun} is {kind}" in kinds]
+        if dense in kinds:
+            listed = either([dense, *(f"{noun} is {kind}" for kind in others)])
+            return "usual-call", listed * (len(others) < 3)
+        # A parameter has one axis, mostly, and so few ways of not being contiguous.
+        most = len(others) > (3 if SLOTS[array].per == "element" else 1)
+        return factor.cause, factor.words if most and len(others) == len(kinds) else either(
+            sorted(kinds)
+        )
+
+    return Feature(read, *_variation(factor), describe, hides=[f"{noun} is broadcast"])
+
+
+_KINDS = ("channels-last", "permuted", "padded", "stepped", "reversed", "broadcast")
+
+
+@lru_cache(maxsize=1024)
+def _kind(shape: tuple[int, ...], layout: Any) -> str:
+    """One of `_KINDS`, or "" if the elements follow each other."""
+
+    def strides_of(layout: Any) -> list[int]:
+        return [s for s, size in zip(place(shape, layout).strides, shape, strict=True) if size > 1]
+
+    strides = strides_of(layout)
+    if strides == strides_of("contiguous"):
+        return ""
+    if min(strides) <= 0:
+        return "reversed" if min(strides) else "broadcast"
+    if len(shape) > 2 and strides == strides_of("channels-last"):
+        return "channels-last"
+    ordered, sizes = zip(
+        *sorted(zip(strides, (n for n in shape if n > 1), strict=True)), strict=True
+    )
+    if ordered == tuple(accumulate(sizes[:-1], mul, initial=1)):
+        return "permuted"
+    return "padded" if strides[-1] == 1 else "stepped"
+
+
+def _describe_ranks(ranks: Collection[int]) -> tuple[str, str]:
+    if {*ranks} == {*range(min(ranks), _MOST_AXES + 1)}:
+        return "rank", f"x has {min(ranks)} or more axes"
+    words = either([f"x has {rank} axes" for rank in sorted(ranks)])
+    return "rank", words.replace("has 1 axes", "has 1 axis")
+
+
+RANK_FEATURE = Feature(
+    lambda case: min(len(case.shape), _MOST_AXES),
+    *_variation(RANK, range(1, _MOST_AXES + 1)),
+    _describe_ranks,
+)
+_MASK = Feature(
+    lambda case: min(MASK.index(case), 1),
+    *_variation(MASK, [*MASK.levels[0].values, *MASK.levels[1].values]),
+    lambda given: (
+        ("", "") if len(given) > 1
+        else (MASK.cause, MASK.words) if 1 in given
+        else ("usual-call", MASK.levels[0].words)
+    ),
+)  # fmt: skip
+
+
+class _Real(NamedTuple):
+    """What a mask leaves."""
+
+    one_value: bool
+    empty_group: bool = False
+    empty_channel: bool = False
+
+
+@lru_cache(maxsize=1024)
+def _real(case: Case) -> _Real:
+    if case.mask == "none" or not case.size:
+        return _Real(case.size > 0 and extent(case)[1] == 1 and not case.inference)
+    mask = fill(case).arrays["mask"]
+    counts = Matrix(case).from_array(mask).sum(1)
+    spatial = {*range(1, mask.ndim)} - {case.channel_axis % mask.ndim}
+    one_value = 1 in counts and not case.inference
+    return _Real(one_value, 0 in counts, not mask.any(tuple(spatial)).all())
+
+
+def _degenerate(field: str, words: str) -> Feature:
+    """Read from the mask itself: a pattern that leaves one value may empty a channel too."""
+
+    def put(case: Case, pattern: str) -> Case:
+        case = DEGENERACY.removed(case) if extent(case)[1] == 1 else case
+        return case if case.mask == "none" else MASK.at(case, pattern)
+
+    return Feature(
+        lambda case: getattr(_real(case), field),
+        put,
+        _variation(MASK)[1],
+        lambda values: (field.replace("_", "-"), words * (False not in values)),
+        hides=[True],
+    )
+
+
+_ONE_VALUE = _degenerate("one_value", "a group has one value")
+_EMPTY_GROUP = _degenerate("empty_group", "a group is wholly masked out")
+_EMPTY_CHANNEL = _degenerate("empty_channel", "a channel of an example is wholly masked out")

@@ -1,0 +1,134 @@
+"""A condition is some terms that all hold, such as "the width is over 4096 and bias is None"."""
+
+from collections.abc import Collection, Iterator, Sequence
+from math import gcd
+from typing import Any, Literal, NamedTuple
+
+from normspec.cases.case import Case
+from normspec.diagnosis.conditions.features import Feature
+from normspec.diagnosis.conditions.sizes import Size
+from normspec.results.records import Cause
+
+Trait = Feature | Size
+
+_HINTS = {
+    "none-argument": " (if it needs that argument, raise normspec.Unsupported)",
+    "non-finite-padding": ", as if it were multiplied by zero",
+}
+
+
+class Term(NamedTuple):
+    """One test of a size or of a feature."""
+
+    trait: Trait
+    test: Literal["among", "from", "to", "multiple", "no multiple"]
+    value: Any
+
+    @property
+    def is_bound(self) -> bool:
+        return self.test in ("from", "to")
+
+    def admits(self, value: Any) -> bool:
+        match self.test:
+            case "among":
+                return value in self.value
+            case "from" | "to":
+                return bool(value >= self.value if self.test == "from" else value <= self.value)
+        return bool(value % self.value == 0) == (self.test == "multiple")
+
+    def holds(self, case: Case) -> bool:
+        """Whether its words are true of the case. They may cover values that were never met."""
+        trait, value = self.trait, self.trait.read(case)
+        if isinstance(trait, Feature):
+            return trait.describe({*self.value, value}) == trait.describe(self.value)
+        return self.admits(value)
+
+
+def narrowest(trait: Trait, values: Collection[Any]) -> Iterator[Term]:
+    """The narrowest term of each kind that admits all these values."""
+    if isinstance(trait, Feature):
+        if trait.describe(values)[1]:
+            yield Term(trait, "among", frozenset(values))
+        return
+    yield Term(trait, "from", min(values))
+    yield Term(trait, "to", max(values))
+    if min(values):
+        yield Term(trait, "no multiple", 2 * max(value & -value for value in values))
+        yield Term(trait, "multiple", (common := gcd(*values)) & -common)
+
+
+class Condition(NamedTuple):
+    """The calls on which a fault shows."""
+
+    path: tuple[Term, ...] = ()
+    """The sizes and features, by which a kernel chooses its code."""
+    values: tuple[Term, ...] = ()
+    only: bool = True
+    """Whether no other call was seen to fail."""
+
+    def holds(self, case: Case) -> bool:
+        return all(term.holds(case) for term in (*self.path, *self.values))
+
+    def admitting(self, case: Case) -> "Condition":
+        """The condition without the terms that a case breaks."""
+        path, values = (tuple(t for t in terms if t.holds(case)) for terms in self[:2])
+        return Condition(path, values) if self.only else self if self.holds(case) else Condition()
+
+    @property
+    def words(self) -> str:
+        """They complete "fails when"."""
+        *most, last = [words for _, words in self._phrases()] or [""]
+        return f"{', '.join(most)}{',' * (len(most) > 1)} and {last}" if most else last
+
+    @property
+    def cause(self) -> Cause | None:
+        if not (phrases := self._phrases()):
+            return None
+        kind, text = phrases[0][0], f"fails {'only ' * self.only}when {self.words}"
+        match (*self.path, *self.values):
+            case (Term(Size(noun="the width"), "from", first),) if self.only:
+                text = f"passes up to width {first - 1} and fails from {first}"
+        return Cause(kind, text + _HINTS.get(kind, "") * (len(phrases) == 1), is_condition=True)
+
+    def _phrases(self) -> list[tuple[str, str]]:
+        """A slug and words for each trait, the usual last."""
+        traits: dict[Trait, list[Term]] = {}
+        for term in (*self.values, *self.path):
+            traits.setdefault(term.trait, []).append(term)
+        phrases = [
+            _sized(trait, terms) if isinstance(trait, Size) else trait.describe(terms[0].value)
+            for trait, terms in traits.items()
+        ]
+        dense = [each for each in phrases if each[1].endswith(" is contiguous")]
+        if len(dense) > 1:
+            nouns = sorted(words.removesuffix(" is contiguous") for _, words in dense)
+            phrases = [each for each in phrases if each not in dense]
+            phrases.append((dense[0][0], f"{', '.join(nouns[:-1])} and {nouns[-1]} are contiguous"))
+        return sorted(phrases, key=lambda each: (each[0] == "usual-call", each[1]))
+
+
+def _sized(size: Size, terms: Sequence[Term]) -> tuple[str, str]:
+    tests = {term.test: term.value for term in terms}
+    least, most = tests.get("from", 1), tests.get("to")
+    if most == 0:
+        return "empty-batch", "the batch is empty"
+    if most is not None and most - least < 4096:
+        admitted = [n for n in range(least, most + 1) if all(term.admits(n) for term in terms)]
+        if len(admitted) == 1:
+            alone = admitted == [1] and size.parts == (0,)
+            return (
+                "batch-of-one" if alone else f"{size.cause}-specific",
+                f"{size.noun} is {admitted[0]}",
+            )
+    words = []
+    if most is not None:
+        words.append(f"from {least} to {most}" if "from" in tests else f"at most {most}")
+    elif "from" in tests:
+        words.append(f"over {least - 1}")
+    steps = [
+        f"{'a ' * (test == 'multiple')}{test} of {tests[test]}"
+        for test in ("multiple", "no multiple")
+        if test in tests
+    ]
+    kind = "multiple" if steps else "threshold"
+    return f"{size.cause}-{kind}", f"{size.noun} is {' and '.join([*words, *steps])}"

@@ -1,0 +1,79 @@
+"""Conditions on the values of a call, and values on which a fault shows."""
+
+from collections.abc import Iterator
+
+from normspec.cases.case import USUAL, Case
+from normspec.cases.factors.arguments import PARAMETER_VALUES
+from normspec.cases.values import members
+from normspec.diagnosis.conditions.features import OF_VALUES, Feature
+from normspec.diagnosis.conditions.terms import Term
+from normspec.diagnosis.experiment import Experiment
+
+_FIELDS = ("data", "scale", "offset", "eps", "dy", "momentum", "padding", "steps")
+
+
+def with_values(case: Case, like: Case) -> Case:
+    """One case's sizes and features, with the kinds of value of another."""
+    case = case.but(**{name: getattr(like, name) for name in _FIELDS})
+    assert PARAMETER_VALUES.read
+    return PARAMETER_VALUES.at(case, PARAMETER_VALUES.read(like))
+
+
+def revealing(experiment: Experiment, case: Case) -> list[Case]:
+    """The case with each of a few kinds of value on which it fails, those that hide least first."""
+    case = case.but(repeats=True)
+    random = PARAMETER_VALUES.at(case, "random")
+    usual = random.but(scale=USUAL.scale, offset=0.0)
+    # One distribution at a time, or the fault would seem to need as many groups as there are.
+    own = members(case) if case.data == "assorted" else [case]
+    kinds = [
+        usual.but(data="peaks", dy="aligned" if case.backward else "none"),
+        usual.but(data="sparse", dy="sparse" if case.backward else "none"),
+        *(with_values(random, each).but(weight=random.weight, bias=random.bias) for each in own),
+        *own,
+    ]
+    failing = (each for each in dict.fromkeys(kinds) if _mostly_fails(experiment, each))
+    by_data = {(each.data, each.dy, each.scale): each for each in reversed([*failing])}
+    return [*reversed(by_data.values())][:3]
+
+
+def _mostly_fails(experiment: Experiment, case: Case) -> bool:
+    """On fresh data. If not, passing without some feature might be luck."""
+    misses = (step for step in range(1, 5) if not experiment.fails(case.but(seed=case.seed + step)))
+    return next(misses, None) is None or next(misses, None) is None
+
+
+def on_values(experiment: Experiment, case: Case) -> tuple[Term, ...]:
+    """What is special about the case's values, and without which it passes."""
+    needed = [
+        _having(kind, words)
+        for kind, words, without in _special(case)
+        if without != case and experiment.all_pass([without])
+    ]
+    return tuple(needed) if needed and experiment.fails_anew(case) else ()
+
+
+def _having(kind: str, words: str) -> Term:
+    def read(case: Case) -> bool:
+        return any(kind == its for each in members(case) for its, *_ in _special(each))
+
+    return Term(
+        Feature(read, lambda case, _: case, (), lambda has: (kind, words * all(has))),
+        "among",
+        frozenset([True]),
+    )
+
+
+def _special(case: Case) -> Iterator[tuple[str, str, Case]]:
+    """A slug, words, and the nearest case of which they are not true."""
+    if case.eps == 0:
+        yield "zero-eps", "ε is 0", case.but(eps=1e-12)
+    for factor in (each for each in OF_VALUES if each.applies(case)):
+        level = factor.level(case)
+        if callable(level.instead):
+            yield level.cause, level.words, level.instead(case)
+        elif level.cause:
+            simpler = factor.at(case, level.instead) if level.instead else factor.removed(case)
+            yield level.cause, level.words, simpler
+        elif factor.cause and factor.index(case):
+            yield factor.cause, factor.words, factor.removed(case)

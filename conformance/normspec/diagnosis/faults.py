@@ -1,0 +1,110 @@
+"""A fault, and which findings are signs of it."""
+
+from dataclasses import dataclass
+from math import isfinite
+
+import msgspec
+
+from normspec.cases.case import Case
+from normspec.diagnosis import severity
+from normspec.diagnosis.blame import DEFINITION, STEP, Finding
+from normspec.diagnosis.conditions import Condition, with_values
+from normspec.diagnosis.experiment import Diagnosis, Experiment
+from normspec.results.records import Cause, Cell, Example, Failure
+from normspec.spec import clauses
+
+
+def unexplained(finding: Finding) -> Failure:
+    """A finding as it stands, without running anything."""
+    check, case, problem = finding.check, finding.case, finding.problem
+    error = float(f"{problem.error:.3g}") if isfinite(problem.error) else None
+    return Failure(
+        DEFINITION if finding.everywhere else finding.clause,
+        check,
+        case,
+        problem.message,
+        [finding.cell],
+        rank=finding.rank,
+        symptom=severity.symptom(problem),
+        worst=Example(check, case, problem.message, error),
+    )
+
+
+def is_optional(finding: Finding) -> bool:
+    return clauses()[finding.clause].level == "SHOULD"
+
+
+@dataclass(eq=False)
+class Fault:
+    """What has been learnt from one finding, and the others that were put down to the same."""
+
+    findings: list[Finding]
+    smallest: Failure
+    diagnosis: Diagnosis | None = None
+    condition: Condition = Condition()  # noqa: RUF009  (it is immutable)
+    pattern: Cause | None = None
+
+    @property
+    def error(self) -> float:
+        return max(finding.problem.error for finding in self.findings)
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [*dict.fromkeys(finding.cell for finding in self.findings)]
+
+    def has(self, function: str) -> bool:
+        return any(finding.case.function == function for finding in self.findings)
+
+    def add(self, finding: Finding) -> None:
+        self.findings.append(finding)
+
+    def widen(self, case: Case) -> None:
+        """Say no more of the calls that fail than is true of this one too."""
+        self.condition = self.condition.admitting(case)
+
+    def may_have(self, finding: Finding) -> bool:
+        """Good kernels miss a SHOULD too, so that joins a MUST failure only in its dtypes."""
+        if severity.symptom(finding.problem) != self.smallest.symptom:
+            return False
+        if is_optional(finding) == is_optional(self.findings[0]):
+            return True
+        return any(each.case.dtype == finding.case.dtype for each in self.findings)
+
+    def on_path(self, case: Case) -> bool:
+        """Whether the case runs the code that has this fault."""
+        return self.has(case.function) and all(term.holds(case) for term in self.condition.path)
+
+    def covers(self, finding: Finding) -> bool:
+        """Whether nothing about a finding tells it from those that are known."""
+        subjects = {each.problem.subject for each in self.findings}
+        alike = self.may_have(finding) and finding.problem.subject in subjects
+        return alike and self.on_path(finding.case) and not self.is_dwarfed_by(finding)
+
+    def is_dwarfed_by(self, finding: Finding) -> bool:
+        gross = finding.rank == "wrong" and not finding.problem.weak
+        return gross and finding.problem.error > STEP * self.error
+
+    def shows_in(self, experiment: Experiment) -> bool:
+        """Whether a finding on this fault's path needs nothing more to account for it."""
+        finding, smallest = experiment.finding, self.smallest.case
+        if self.condition.path:
+            return self.condition.holds(finding.case) and not is_optional(finding)
+        # It may be everywhere, but show only on some values. Then these must be among them.
+        twin = with_values(smallest, finding.case).but(dtype=finding.case.dtype)
+        twin = twin.but(wide_parameters=twin.wide_parameters and twin.narrow)
+        if self.diagnosis or is_optional(finding) or not self.condition.holds(finding.case):
+            return False
+        return experiment.by_value().problem(twin) is not None
+
+    def failure(self) -> Failure:
+        worst = unexplained(max(self.findings, key=lambda finding: finding.gravity))
+        cause = self.diagnosis.cause if self.diagnosis else self.condition.cause
+        return msgspec.structs.replace(
+            self.smallest,
+            cells=self.cells,
+            cause=cause or self.pattern or self.smallest.cause,
+            condition=self.condition.words,
+            pattern=self.pattern if cause and cause.is_condition else None,
+            rank=worst.rank,
+            worst=worst.worst,
+        )
