@@ -5,7 +5,7 @@ wasted on them, so each is put in a form that they do take. A rewrite leaves alo
 already unusual in that respect, since that is what the case is about.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import product
 
@@ -25,7 +25,7 @@ def in_form(form: Form, case: Case) -> Case:
     return case
 
 
-def forms(limits: Limits, near: Form | None = None) -> Iterator[Form]:
+def forms(limits: Limits, near: Form | None = None, widths: Sequence[int] = ()) -> Iterator[Form]:
     """Forms to try, the plainest first; with `near`, only those one rewrite from that form."""
     multiples = sorted({limits.width_multiple, 32, 128, 1024} - {1})
     ranks = sorted(limits.ranks or (2, 3, 4, 5), key=lambda rank: rank != 4)
@@ -44,7 +44,7 @@ def forms(limits: Limits, near: Form | None = None) -> Iterator[Form]:
         return
     every = (tuple(filter(None, each)) for each in product(*([None, *kind] for kind in kinds)))
     yield from sorted(every, key=len)
-    yield from ((partial(_of_width, width),) for width in sizes.MODEL_WIDTHS)
+    yield from ((partial(_of_width, width),) for width in (*widths, *sizes.MODEL_WIDTHS))
 
 
 def probes(case: Case) -> Iterator[Case]:

@@ -1,6 +1,6 @@
 """A backend, as the checks see it."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import partial
@@ -51,6 +51,8 @@ class Session:
         self.meter = Meter(compiles=False)
         self.first_failures: list[Outcome] = []
         """Of the calls that learnt what it takes. They are a kernel's first, and count too."""
+        self.widths: Sequence[int] = ()
+        """The user's own, which may be the only ones that it takes."""
         self._forms: dict[Case, Form | None] = {}
         self._answers: dict[tuple[str, str], bool] = {}
         """Whether a function gives a result on any call in a dtype, once that is known."""
@@ -87,6 +89,14 @@ class Session:
         present = plain.function in self.adapter.kernels and plain.dtype in self.adapter.dtypes
         taken = present and self._form(plain) is not None
         return taken and not (plain.backward and self._has_dead_forward(plain))
+
+    def refusal(self, plain: Case) -> str:
+        """Why it does not take an operator's plainest case."""
+        try:
+            self.invoke(self.prepare(plain))
+        except (Unsupported, NotApplicable) as reason:
+            return str(reason) or "declined"
+        return "declined"
 
     def invoke(self, call: Call, history: History | None = None) -> Outcome:
         """Make the call. A refusal that the backend declared leaves nothing to judge."""
@@ -161,7 +171,7 @@ class Session:
 
     def _first_taken(self, usual: Case, near: Form | None) -> Form | None:
         tried: set[Hashable] = set()
-        for form in forms(self.adapter.limits, near):
+        for form in forms(self.adapter.limits, near, self.widths):
             if (case := in_form(form, usual)) not in tried:
                 tried.add(case)
                 with suppress(Unsupported, NotApplicable):

@@ -12,6 +12,7 @@ from normspec.diagnosis.conditions import Condition, on_values, path_of
 from normspec.diagnosis.diagnose import HOLD_EVERYWHERE, diagnose, unrepeatable
 from normspec.diagnosis.experiment import Experiment
 from normspec.diagnosis.faults import Fault, is_optional, unexplained
+from normspec.diagnosis.patterns import described
 from normspec.diagnosis.shrink import shrink
 from normspec.oracle.outcome import Outcome, Problem
 from normspec.results.records import Cause, Failure
@@ -141,6 +142,8 @@ def _investigate(experiment: Experiment) -> Fault:
     fault = Fault([finding], failure, diagnose(experiment, case))
     if not fault.diagnosis or fault.diagnosis.cause.kind not in HOLD_EVERYWHERE:
         fault.condition = _condition(experiment, case, explained=bool(fault.diagnosis))
+    if not fault.diagnosis and (pattern := described(experiment, case)):
+        fault.pattern = pattern.cause
     return fault
 
 

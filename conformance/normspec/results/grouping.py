@@ -2,12 +2,15 @@
 
 from collections.abc import Hashable, Iterable
 from math import inf
+from typing import TypeVar
 
 import msgspec
 
-from normspec.results.records import RANKS, Cell, Coverage, Failure, Result
+from normspec.results.records import RANKS, Cell, Coverage, Failure, Result, Support
 from normspec.spec import clauses
 from normspec_adapters.operators import DTYPES, OPS
+
+Record = TypeVar("Record", Coverage, Support)
 
 
 def in_order(results: Iterable[Result]) -> list[Result]:
@@ -16,10 +19,10 @@ def in_order(results: Iterable[Result]) -> list[Result]:
     return sorted(results, key=lambda result: order(result.cell))
 
 
-def in_run_order(coverage: Iterable[Coverage]) -> list[Coverage]:
+def in_run_order(records: Iterable[Record]) -> list[Record]:
     """By function and dtype."""
     order = _Order()
-    return sorted(coverage, key=lambda each: (each.function, order(Cell("", "", each.dtype))))
+    return sorted(records, key=lambda each: (each.function, order(Cell("", "", each.dtype))))
 
 
 def distinct(failures: Iterable[Failure]) -> list[Failure]:

@@ -143,6 +143,17 @@ class Coverage(msgspec.Struct, frozen=True, omit_defaults=True):
     """The same for the triples that have a size in them, if the profile aims at those."""
 
 
+class Support(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Whether one of the backend's functions could be judged in one dtype."""
+
+    function: str
+    dtype: str
+    declined: str = ""
+    """Why no ordinary call was judged, if none was."""
+    shapes: list[tuple[int, ...]] = []
+    """Those of the user's shapes that were."""
+
+
 class Backend(msgspec.Struct, frozen=True, omit_defaults=True):
     """What was tested."""
 

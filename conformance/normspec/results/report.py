@@ -6,7 +6,7 @@ import msgspec
 
 from normspec.results.faults import faults, rank_named, reaches
 from normspec.results.gaps import gaps
-from normspec.results.records import Backend, Coverage, Failure, Rank, Result, Settings
+from normspec.results.records import Backend, Coverage, Failure, Rank, Result, Settings, Support
 
 
 class Report(msgspec.Struct, kw_only=True):
@@ -26,6 +26,8 @@ class Report(msgspec.Struct, kw_only=True):
     cases: int = 0
     """How many cases were run. One that the search made counts for several results."""
     coverage: list[Coverage] = []
+    support: list[Support] | None = None
+    """For each function that the backend has. Reports of release 1.0.0 have None."""
     hypothesis_version: str = ""
     """A seed gives the same cases only under the same version."""
     fail_on: Rank | None = None

@@ -14,7 +14,7 @@ from normspec.cases.space import Choices
 from normspec.diagnosis.blame import Finding
 from normspec.diagnosis.faults import unexplained
 from normspec.results.grouping import distinct, in_order, in_run_order
-from normspec.results.records import Backend, Cell, Coverage, Failure, Settings
+from normspec.results.records import Backend, Cell, Coverage, Failure, Settings, Support
 from normspec.results.report import Report
 from normspec.runner.plan import Unit, cells, units
 from normspec.runner.results import findings_of, settle
@@ -56,6 +56,7 @@ class Run:
         self._tallies: dict[Unit, dict[Cell, Tally]] = {unit: {} for unit in self.units}
         self._cases: dict[Cell | Case, int] = {}
         self._coverage: dict[Case, Coverage] = {}
+        self._support: dict[Case, Support] = {}
         self._finished: set[Unit] = set()
         self.interrupted = False
         self._failures: dict[str, list[Failure]] = {}
@@ -111,6 +112,7 @@ class Run:
             failures=distinct(failures),
             cases=sum(list(self._cases.values())),
             coverage=in_run_order(list(self._coverage.values())),
+            support=in_run_order(list(self._support.values())),
             hypothesis_version=version("hypothesis"),
         )
 
@@ -131,6 +133,8 @@ class Run:
         for clause, tally in searched.tallies.items():
             cell = Cell(clause, *unit)
             tallies[cell] = tallies.get(cell, Tally()) + tally
+        if searched.support:
+            self._support[plain] = searched.support
         if searched.coverage:
             self._coverage[plain] = searched.coverage
             # Those of a recording were counted with its pinned cases.

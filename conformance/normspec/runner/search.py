@@ -14,7 +14,7 @@ from normspec.cases.space import Choices, Pick, Row, Space
 from normspec.checks.procedures import values
 from normspec.diagnosis.blame import Finding
 from normspec.oracle.outcome import SUBJECTS, Outcome
-from normspec.results.records import Coverage, Settings
+from normspec.results.records import Coverage, Settings, Support
 from normspec.runner.ledger import Ledger
 from normspec.runner.omissions import Omissions
 from normspec.runner.tally import Tally
@@ -30,6 +30,7 @@ class Searched(NamedTuple):
     tallies: dict[str, Tally]
     coverage: Coverage | None = None
     can_go_on: bool = False
+    support: Support | None = None
 
 
 class Search:
@@ -56,6 +57,7 @@ class Search:
         self._omissions, self._shares = Omissions(), [0.0] * (self._effort.strength - 1)
         self._plans: list[Plan] = []
         self._strikes, self._taken = Counter[Pick](), set[Pick]()
+        self._judged: set[tuple[int, ...]] = set()
         self._largest = self._rounds = 0
 
     def round(self) -> Searched:
@@ -79,7 +81,9 @@ class Search:
         coverage = Coverage(
             base.function, base.dtype, calls, self._largest, left_out, *self._shares
         )
-        return Searched(self._ledger.hand_over(), coverage, self._can_go_on)
+        shapes = [shape for shape in self._shapes if shape in self._judged]
+        support = Support(base.function, base.dtype, shapes=shapes)
+        return Searched(self._ledger.hand_over(), coverage, self._can_go_on, support)
 
     @property
     def _can_go_on(self) -> bool:
@@ -132,6 +136,8 @@ class Search:
         plan.cover(planned, row if outcome.outputs and (not problem or problem.weak) else {})
         self._taken.update(row.items())
         self._largest = max(self._largest, case.size)
+        if outcome.outputs or outcome.problems:
+            self._judged.add(outcome.call.case.shape)
         self._account(row, case, outcome)
         return None
 

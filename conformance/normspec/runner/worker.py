@@ -13,7 +13,7 @@ from normspec.checks.catalogue import CHECKS
 from normspec.checks.procedures import values
 from normspec.diagnosis.blame import DEFINITION, HOME, Finding, attempt
 from normspec.diagnosis.explain import explain
-from normspec.results.records import Backend, Cell, Failure, Settings
+from normspec.results.records import Backend, Cell, Failure, Settings, Support
 from normspec.runner.ledger import SEARCHED
 from normspec.runner.pinned import pinned_cases
 from normspec.runner.plan import Unit, cells
@@ -48,6 +48,7 @@ class Worker:
         """Load anything that `load_target` takes."""
         self.session = session(load_target(target, arrays=arrays, conventions=conventions))
         self.settings = settings
+        self.session.widths = [shape[-1] for shape in settings.shapes]
         self._target = str(target) if isinstance(target, str | Path) else ""
         self._declared = dict(conventions or {})
         self._searches: dict[Case, Search] = {}
@@ -95,7 +96,7 @@ class Worker:
             self._searches = {c: s for c, s in self._searches.items() if (c.op, c.dtype) == unit}
             selected = {cell.clause for cell in cells(self.settings, unit)}
             if not selected & SEARCHED or not self.session.takes(plain):
-                return Searched({})
+                return self._with_first_calls(Searched({}, support=self._support(plain)))
             self._searches[plain] = Search(
                 self.session,
                 plain,
@@ -104,10 +105,19 @@ class Worker:
                 known,
                 draws or drawn(self.settings.seed),
             )
-        searched = self._searches[plain].round()
+        return self._with_first_calls(self._searches[plain].round())
+
+    def _with_first_calls(self, searched: Searched) -> Searched:
         if (first := self._first_calls()).findings:
             searched.tallies[DEFINITION] = searched.tallies.get(DEFINITION, Tally()) + first
         return searched
+
+    def _support(self, plain: Case) -> Support | None:
+        """For a function that is not searched. One that autodiff cannot make was not asked for."""
+        if plain.function not in self.session.adapter.given:
+            return None
+        declined = "" if self.session.takes(plain) else printable(self.session.refusal(plain), 100)
+        return Support(plain.function, plain.dtype, declined)
 
     def _first_calls(self) -> Tally:
         """Failures of a kernel's very first calls that do not recur. Checks find all others."""

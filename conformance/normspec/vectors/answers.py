@@ -15,9 +15,10 @@ from normspec.cases.space import Choices
 from normspec.checks.catalogue import CHECKS
 from normspec.diagnosis.blame import Finding
 from normspec.diagnosis.explain import explain
+from normspec.diagnosis.severity import is_realistic
 from normspec.oracle.judge import check_form
 from normspec.oracle.outcome import SUBJECTS, Outcome, Problem
-from normspec.results.records import Backend, Cell, Failure
+from normspec.results.records import Backend, Cell, Failure, Support
 from normspec.results.report import Report
 from normspec.runner.run import Run
 from normspec.runner.search import Searched
@@ -41,6 +42,7 @@ class Recorded(Session):
         self.conventions = conventions
         self._inputs, self._outputs = inputs, outputs
         self._files = {vector.recipe: vector.file for vector in manifest.cases}
+        self.answered: set[Case] = set()
 
     def prepare(self, case: Case) -> Call:
         if case not in self._files:
@@ -63,6 +65,7 @@ class Recorded(Session):
             )
         if "unsupported" in notes:
             raise Unsupported(notes["unsupported"])
+        self.answered.add(call.case)
         if "error" in notes:
             return no_result(call, f"raised: {notes['error']}")
         outcome = Outcome(call)
@@ -99,6 +102,7 @@ class _Marker:
     def __init__(self, manifest: Manifest, session: Recorded) -> None:
         self._session, self._declined = session, manifest.declined
         self._coverage = {(each.function, each.dtype): each for each in manifest.coverage}
+        self._shapes, self._exported = manifest.settings.shapes, [v.recipe for v in manifest.cases]
         self._cases: dict[Cell, list[Case]] = defaultdict(list)
         for vector in manifest.cases:
             case = vector.recipe
@@ -120,7 +124,17 @@ class _Marker:
         self, plain: Case, known: Sequence[Finding], draws: Sequence[Choices], again: bool
     ) -> Searched:
         """The covering arrays were exported as cases of size.any, and have been judged there."""
-        return Searched({}, self._coverage.get((plain.function, plain.dtype)))
+        key = plain.function, plain.dtype
+        return Searched({}, self._coverage.get(key), support=self._support(*key))
+
+    def _support(self, function: str, dtype: str) -> Support | None:
+        """A function that answered nothing is one that the program lacks."""
+        answered = [c for c in self._session.answered if (c.function, c.dtype) == (function, dtype)]
+        ordinary = (c for c in self._exported if c.function == function and is_realistic(c))
+        declined = any(ordinary) and not any(map(is_realistic, answered))
+        shapes = [shape for shape in self._shapes if any(c.shape == shape for c in answered)]
+        why = "its outputs say unsupported" * declined
+        return Support(function, dtype, why, shapes) if answered else None
 
     def explain(self, findings: list[Finding]) -> list[Failure]:
         failures = explain(self._session, findings)

@@ -10,7 +10,7 @@ from normspec.cases.case import Case
 from normspec.diagnosis.conditions import variations
 from normspec.diagnosis.conditions.examples import PROPOSALS, Examples
 from normspec.diagnosis.conditions.features import RANK_FEATURE, Feature
-from normspec.diagnosis.conditions.sizes import Size, free_dimensions
+from normspec.diagnosis.conditions.sizes import Size
 from normspec.diagnosis.conditions.terms import Term
 
 _SHARP = 4
@@ -24,7 +24,6 @@ class Challenge:
         """`settled` has the sizes at which earlier challenges saw a pass."""
         self._examples, self._term, self._settled = examples, term, settled
         self._random = examples.random
-        self._free = free_dimensions(next(iter(examples.failing)).op)
         self._passes: list[float] = []
 
     def stands(self) -> bool:
@@ -98,7 +97,7 @@ class Challenge:
         for unit in (*units[:1] * 2, *units):
             yield self._at(size, partial(odd_multiple, unit))
         # A product can be a multiple by way of any of its parts.
-        for part in self._free:
+        for part in self._examples.free:
             yield self._at(size, partial(odd_multiple, units[0]), beside=(part, step))
 
     def _of_bound(self, size: Size) -> Iterator[Case | None]:
@@ -106,26 +105,26 @@ class Challenge:
         nearest, upper = self._nearest_pass(), self._term.test == "to"
         if (size, nearest) not in self._settled:
             # That pass may have had another reason, or belong to a size that is related.
-            yield self._at(size, lambda _: nearest)
+            yield self._at(size, nearest)
             for part in size.parts if len(size.parts) > 1 else ():
                 yield examples.propose(partial(self._by_way_of, size, part, nearest), self._term)
         while self._strength() > _SHARP * max(self._passes, default=0):
             self._settled.add((size, nearest))
             gap = range(min(edge, nearest) + 1, max(edge, nearest))
-            if gap and (case := self._at(size, lambda _, gap=gap: _between(gap), gap)):  # type: ignore[misc]
+            if gap and (case := self._at(size, _between(gap), gap)):
                 yield case
             if nearest == (nearest := self._nearest_pass()):
                 break
         else:
             return
-        for part in self._free:
+        for part in self._examples.free:
             if part not in size.parts:
-                yield self._at(size, lambda _: nearest, beside=(part, 0 if upper else 8))
+                yield self._at(size, nearest, beside=(part, 0 if upper else 8))
             elif len(size.parts) > 1:
                 yield examples.propose(partial(self._by_way_of, size, part, nearest), self._term)
         beyond = (nearest + 1, 3 * nearest // 2 | 1, 2 * nearest, 4 * nearest + 3)
         for value in (nearest, *(beyond if upper else (nearest - 1, nearest // 2 | 1))):
-            yield self._at(size, partial(lambda value, _: value, value))
+            yield self._at(size, value)
 
     def _by_way_of(self, size: Size, part: int, value: int, case: Case, _: int) -> Case:
         """The case with a size at about this value, by a change to one of its parts alone."""
@@ -134,7 +133,7 @@ class Challenge:
     def _at(
         self,
         size: Size,
-        target: Callable[[int], int],
+        target: int | Callable[[int], int],
         within: range = range(1, 2**31),
         beside: tuple[int, float] | None = None,
     ) -> Case | None:
@@ -144,7 +143,7 @@ class Challenge:
         step = max(steps, default=1)
 
         def vary(case: Case, attempt: int) -> Case:
-            value = target(size.read(case))
+            value = target(size.read(case)) if callable(target) else target
             if term.is_bound:
                 value = (value // step + round(random.uniform(-attempt, attempt) / 8)) * step
             if beside:
@@ -161,7 +160,7 @@ class Challenge:
 def _between(gap: range) -> int:
     """The size to try next. Kernels mostly branch at a power of two."""
     middle, before = isqrt(gap[0] * gap[-1]), gap[0] - 1
-    if powers := [2**power for power in range(24) if 2**power in gap]:
+    if powers := [1 << power for power in range(24) if 1 << power in gap]:
         return min(powers, key=lambda power: abs(power - middle))
     if before.bit_count() == 1:
         return gap[0]

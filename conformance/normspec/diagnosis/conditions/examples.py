@@ -12,7 +12,7 @@ from normspec.cases.case import Case
 from normspec.cases.cost import CALL, COMPILATION, Meter
 from normspec.cases.geometry import extent, is_valid
 from normspec.diagnosis.conditions.features import features_of
-from normspec.diagnosis.conditions.sizes import Size, sizes_of
+from normspec.diagnosis.conditions.sizes import Size, free_dimensions, sizes_of
 from normspec.diagnosis.conditions.terms import Term, Trait, narrowest
 from normspec.diagnosis.conditions.values import with_values
 from normspec.diagnosis.experiment import Experiment
@@ -35,7 +35,7 @@ class Examples:
         """A case passes only if it does so with the kinds of value of each of `values`."""
         session, first = experiment.session, values[0]
         self.features = features_of(first, capabilities(session.adapter, first))
-        self.sizes = sizes_of(first.op)
+        self.sizes, self.free = sizes_of(first.op), free_dimensions(first.op)
         self.failing: dict[Case, float] = {}
         self.passing: dict[Case, float] = {}
         self.terms: list[Term] = []

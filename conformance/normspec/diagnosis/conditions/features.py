@@ -3,9 +3,8 @@
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, takewhile
 from operator import mul
-from os.path import commonprefix
 from typing import Any, NamedTuple
 
 from normspec.cases.case import Case
@@ -67,10 +66,15 @@ def either(phrases: Sequence[str]) -> str:
     split = [phrase.split() for phrase in dict.fromkeys(phrases)]
     if len(split) == 1:
         return phrases[0]
-    head = commonprefix(split)
-    tail = commonprefix([words[len(head) :][::-1] for words in split])[::-1]
+    head = _shared_start(split)
+    tail = _shared_start([words[len(head) :][::-1] for words in split])[::-1]
     *most, last = (" ".join(words[len(head) : len(words) - len(tail)]) for words in split)
     return " ".join([*head, ", ".join(most), "or", last, *tail])
+
+
+def _shared_start(phrases: Sequence[Sequence[str]]) -> list[str]:
+    alike = takewhile(lambda words: len({*words}) == 1, zip(*phrases, strict=False))
+    return [words[0] for words in alike]
 
 
 def _variation(

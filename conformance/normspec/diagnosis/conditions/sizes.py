@@ -74,7 +74,7 @@ def free_dimensions(op: str) -> list[int]:
 
 def rebuilt(case: Case, sizes: Sequence[int], changes: Mapping[Factor, Any] = {}) -> Case:
     """The case with other `dimensions`, and with other values of some of `STRUCTURE`."""
-    wanted = {f: f.read(case) for f in STRUCTURE if f.read and f.applies(case)}
+    wanted: dict[Factor, Any] = {f: f.read(case) for f in STRUCTURE if f.read and f.applies(case)}
     wanted = wanted | {RANK: len(case.shape)} | dict(changes)
     rank = wanted.pop(RANK)
     if case.over_axes:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from normspec.cases.case import USUAL, Case
-from normspec.cases.factors.arguments import PARAMETER_VALUES
+from normspec.cases.factors.arguments import DIFFERENTIATED, PARAMETER_VALUES
 from normspec.cases.values import members
 from normspec.diagnosis.conditions.features import OF_VALUES, Feature
 from normspec.diagnosis.conditions.terms import Term
@@ -68,12 +68,12 @@ def _special(case: Case) -> Iterator[tuple[str, str, Case]]:
     """A slug, words, and the nearest case of which they are not true."""
     if case.eps == 0:
         yield "zero-eps", "ε is 0", case.but(eps=1e-12)
-    for factor in (each for each in OF_VALUES if each.applies(case)):
+    for factor in (each for each in (*OF_VALUES, DIFFERENTIATED) if each.applies(case)):
         level = factor.level(case)
         if callable(level.instead):
             yield level.cause, level.words, level.instead(case)
         elif level.cause:
             simpler = factor.at(case, level.instead) if level.instead else factor.removed(case)
             yield level.cause, level.words, simpler
-        elif factor.cause and factor.index(case):
+        elif factor.cause and factor.removed(case) != case:
             yield factor.cause, factor.words, factor.removed(case)
