@@ -134,7 +134,7 @@ class _Tests:
             warnings.warn(hint, stacklevel=1)
         if mine or problems:
             pytest.fail("\n".join(dict.fromkeys([*mine, *problems])), pytrace=False)
-        if report and isinstance(subject, Cell):
+        if report is not None and isinstance(subject, Cell):
             _pass_or_excuse(subject, report)
         if isinstance(subject, Entry) and not covered:
             pytest.skip("none of it is run")
