@@ -172,9 +172,11 @@ class _Tests:
         chosen = [cell for cell in every if cell in self._cells] or every
         if len(chosen) < sum(cell.op in has for cell in every):
             clauses, ops, dtypes = (tuple(sorted(set(each))) for each in zip(*chosen, strict=True))
-            settings = replace(settings, clauses=clauses, dtypes=dtypes)
             named = tuple(op for op in settings.ops if op in ops or op not in has)
-            settings = replace(settings, ops=named)
+            # A shape may be meant for the very tests that were left out.
+            searched = {cell.op for cell in chosen if cell.clause == "size.any"}
+            shapes = settings.shapes if searched >= has & {cell.op for cell in every} else ()
+            settings = replace(settings, clauses=clauses, ops=named, dtypes=dtypes, shapes=shapes)
         run = dict.fromkeys(Unit(*c[1:]) for c in every if c in chosen or c.op not in has)
         parts: list[Report] = []
         # Under xdist this worker may have run none of them, so stop once there are enough.

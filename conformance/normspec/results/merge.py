@@ -41,7 +41,7 @@ def joined(parts: Sequence[Report], settings: Settings) -> Report:
         results=in_order(result for part in parts for result in part.results),
         failures=[_with_excuses(whole, failures) for whole in distinct(failures)],
         support=None
-        if first.support is None
+        if parts[0].support is None
         else in_run_order(each for part in parts for each in part.support or ()),
         coverage=in_run_order(each for part in parts for each in part.coverage),
     )
