@@ -88,7 +88,7 @@ def _are_one(known: Fault, new: Fault, *, live: bool) -> bool:
         )
     if not new.on_path(known.smallest.case.but(dy=case.dy)) or not known.has(case.function):
         return False
-    if known.condition.path and known.on_path(case):
+    if known.condition.is_narrow and known.on_path(case):
         return True
     if new.condition.values and not new.condition.holds(known.smallest.case):
         return False

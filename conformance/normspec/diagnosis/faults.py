@@ -82,12 +82,12 @@ class Fault:
 
     def is_dwarfed_by(self, finding: Finding) -> bool:
         gross = finding.rank == "wrong" and not finding.problem.weak
-        return gross and finding.problem.error > STEP * self.error
+        return gross and not self.condition.is_narrow and finding.problem.error > STEP * self.error
 
     def shows_in(self, experiment: Experiment) -> bool:
         """Whether a finding on this fault's path needs nothing more to account for it."""
         finding, smallest = experiment.finding, self.smallest.case
-        if self.condition.path:
+        if self.condition.is_narrow:
             return self.condition.holds(finding.case) and not is_optional(finding)
         # It may be everywhere, but show only on some values. Then these must be among them.
         twin = with_values(smallest, finding.case).but(dtype=finding.case.dtype)

@@ -24,7 +24,7 @@ class Challenge:
         """`settled` has the sizes at which earlier challenges saw a pass."""
         self._examples, self._term, self._settled = examples, term, settled
         self._random = examples.random
-        self._passes: list[float] = []
+        self._passes: dict[Case, float] = {}
 
     def stands(self) -> bool:
         """Whether the term is still needed after every case."""
@@ -38,13 +38,18 @@ class Challenge:
             if term not in examples.terms or examples.exhausted:
                 return False
             if run in examples.passing and examples.broken(run) == [term]:
-                self._passes.append(examples.passing[run])
+                self._passes[run] = examples.passing[run]
         return True
+
+    @property
+    def outdated(self) -> bool:
+        """Whether a term that was found since would account for one of its passes."""
+        return any(self._examples.broken(case) != [self._term] for case in self._passes)
 
     def proven(self) -> Term | None:
         """What can be said once it stands: nothing, if the error merely fades."""
         term = self._term
-        if len(self._passes) < 2 or self._strength() <= _SHARP * max(self._passes):
+        if len(self._passes) < 2 or self._strength() <= _SHARP * max(self._passes.values()):
             return None
         # What lies between the last failure and the first pass could not be tried.
         step = {"from": 1, "to": -1}.get(term.test)
@@ -108,7 +113,7 @@ class Challenge:
             yield self._at(size, nearest)
             for part in size.parts if len(size.parts) > 1 else ():
                 yield examples.propose(partial(self._by_way_of, size, part, nearest), self._term)
-        while self._strength() > _SHARP * max(self._passes, default=0):
+        while self._strength() > _SHARP * max(self._passes.values(), default=0):
             self._settled.add((size, nearest))
             gap = range(min(edge, nearest) + 1, max(edge, nearest))
             if gap and (case := self._at(size, _between(gap), gap)):
@@ -119,7 +124,8 @@ class Challenge:
             return
         for part in self._examples.free:
             if part not in size.parts:
-                yield self._at(size, nearest, beside=(part, 0 if upper else 8))
+                for value in (nearest, nearest + 1 if upper else nearest // 2 | 1):
+                    yield self._at(size, value, beside=(part, 0 if upper else 8))
             elif len(size.parts) > 1:
                 yield examples.propose(partial(self._by_way_of, size, part, nearest), self._term)
         beyond = (nearest + 1, 3 * nearest // 2 | 1, 2 * nearest, 4 * nearest + 3)

@@ -16,6 +16,7 @@ from normspec.diagnosis.conditions.sizes import Size, free_dimensions, sizes_of
 from normspec.diagnosis.conditions.terms import Term, Trait, narrowest
 from normspec.diagnosis.conditions.values import with_values
 from normspec.diagnosis.experiment import Experiment
+from normspec.oracle.outcome import Problem
 
 PROPOSALS = 40
 """How many variations are made in the hope that one has what is wanted."""
@@ -70,7 +71,7 @@ class Examples:
                 return None
             self._meter.charge(outcome.call)
             run, problem = experiment.session.suit(each), experiment.problem(each)
-            if problem and experiment.fails(each):
+            if problem and (experiment.fails(each) or self._is_as_large(problem)):
                 return self._add_failing(run, problem.ratio or inf)
             if experiment.passes(each):
                 passed[run] = outcome.ratios.get(experiment.subject, 0.0)
@@ -116,6 +117,11 @@ class Examples:
             ):
                 return case
         return None
+
+    def _is_as_large(self, problem: Problem) -> bool:
+        """Whether an error that weak arithmetic could explain is like those that it could not."""
+        usual = median_low(self.failing.values() or [inf])
+        return problem.weak and (problem.ratio or inf) > max(usual / 64, 4)
 
     def _is_usable(self, case: Case) -> bool:
         if not is_valid(case) or case.size > max(_LARGEST, 2 * self._values[0].size):

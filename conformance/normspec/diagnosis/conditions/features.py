@@ -32,6 +32,8 @@ OF_VALUES = (
 _ARRAYS = {f"{slot.needs or name}_layout": name for name, slot in SLOTS.items() if not slot.subject}
 _ARRAYS |= {"parameter_layout": "weight", "running_layout": "running_mean"}
 _MOST_AXES = 6
+USUAL_CALL = "usual-call"
+"""The slug of a term that only rules out unusual calls, such as "there is no mask"."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +99,7 @@ def _levels(factor: Factor) -> Feature:
         if 0 not in indices and len(levels) == len(factor.levels) - 1 and factor.words:
             return factor.cause or cause, factor.words
         words = either([level.words or factor.words for level in levels])
-        return ("usual-call" if 0 in indices else cause), words
+        return (USUAL_CALL if 0 in indices else cause), words
 
     return Feature(factor.index, *_variation(factor), describe)
 
@@ -116,7 +118,7 @@ def _layout(factor: Factor) -> Feature:
         others = [kind for kind in _KINDS if f"{noun} is {kind}" in kinds]
         if dense in kinds:
             listed = either([dense, *(f"{noun} is {kind}" for kind in others)])
-            return "usual-call", listed * (len(others) < 3)
+            return USUAL_CALL, listed * (len(others) < 3)
         # A parameter has one axis, mostly, and so few ways of not being contiguous.
         most = len(others) > (3 if SLOTS[array].per == "element" else 1)
         return factor.cause, factor.words if most and len(others) == len(kinds) else either(
@@ -169,7 +171,7 @@ _MASK = Feature(
     lambda given: (
         ("", "") if len(given) > 1
         else (MASK.cause, MASK.words) if 1 in given
-        else ("usual-call", MASK.levels[0].words)
+        else (USUAL_CALL, MASK.levels[0].words)
     ),
 )  # fmt: skip
 

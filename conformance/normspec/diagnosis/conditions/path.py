@@ -33,16 +33,17 @@ def path_of(experiment: Experiment, case: Case) -> Condition:
 
 
 def _settle(examples: Examples) -> Condition:
-    proven: dict[Term, Term | None] = {}
+    withstood: dict[Term, Challenge] = {}
     settled: set[Hashable] = set()
     for each in filter(None, trials.nearby(examples)):
         examples.add(each)
     planned, results = filter(None, trials.planned(examples)), list[bool]()
     while not examples.exhausted and len(results) < _FRESH:
         terms = {*examples.terms}
-        if term := next((term for term in examples.terms if term not in proven), None):
+        doubted = (t for t in examples.terms if t not in withstood or withstood[t].outdated)
+        if term := next(doubted, None):
             if (challenge := Challenge(examples, term, settled)).stands():
-                proven[term] = challenge.proven()
+                withstood[term] = challenge
         elif case := next(planned, None):
             examples.add(case)
         elif case := trials.at_random(examples):
@@ -50,6 +51,7 @@ def _settle(examples: Examples) -> Condition:
         else:
             break
         results = results if terms == {*examples.terms} else []
-    found = tuple(filter(None, map(proven.get, examples.terms)))
+    challenges = filter(None, map(withstood.get, examples.terms))
+    found = tuple(filter(None, (each.proven() for each in challenges if not each.outdated)))
     whole = sum(results) >= _FRESH - 1 and len(found) == len(examples.terms)
     return Condition(found, only=examples.only) if examples.only or whole else Condition()

@@ -5,7 +5,7 @@ from math import gcd
 from typing import Any, Literal, NamedTuple
 
 from normspec.cases.case import Case
-from normspec.diagnosis.conditions.features import Feature
+from normspec.diagnosis.conditions.features import USUAL_CALL, Feature
 from normspec.diagnosis.conditions.sizes import Size
 from normspec.results.records import Cause
 
@@ -66,6 +66,11 @@ class Condition(NamedTuple):
     only: bool = True
     """Whether no other call was seen to fail."""
 
+    @property
+    def is_narrow(self) -> bool:
+        """Whether its path leaves out even the usual calls of some size."""
+        return any(kind != USUAL_CALL for kind, _ in Condition(self.path)._phrases())
+
     def holds(self, case: Case) -> bool:
         return all(term.holds(case) for term in (*self.path, *self.values))
 
@@ -104,7 +109,7 @@ class Condition(NamedTuple):
             nouns = sorted(words.removesuffix(" is contiguous") for _, words in dense)
             phrases = [each for each in phrases if each not in dense]
             phrases.append((dense[0][0], f"{', '.join(nouns[:-1])} and {nouns[-1]} are contiguous"))
-        return sorted(phrases, key=lambda each: (each[0] == "usual-call", each[1]))
+        return sorted(phrases, key=lambda each: (each[0] == USUAL_CALL, each[1]))
 
 
 def _sized(size: Size, terms: Sequence[Term]) -> tuple[str, str]:
