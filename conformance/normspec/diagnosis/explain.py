@@ -47,7 +47,9 @@ def explain(session: Session, findings: list[Finding]) -> list[Failure]:
     return [fault.failure() for fault in faults]
 
 
-def _account_for(session: Session, finding: Finding, faults: list[Fault]) -> None:
+def _account_for(
+    session: Session, finding: Finding, faults: list[Fault], *, again: bool = False
+) -> None:
     known = [fault for fault in faults if fault.may_have(finding)]
     if not _can_be_varied(finding):
         if same := next((fault for fault in known if _reads_alike(finding, fault)), None):
@@ -64,16 +66,24 @@ def _account_for(session: Session, finding: Finding, faults: list[Fault]) -> Non
         if fault in around and fault not in slighter and fault.shows_in(experiment):
             return fault.add(finding)
     # What a known fault does here must not be taken for this one.
-    floor = 2 * max((fault.error for fault in slighter), default=0.0)
-    new = _investigate(
-        Experiment(session, experiment.finding, floor=floor) if floor else experiment
-    )
-    for fault in known:
-        if _are_one(fault, new, live=session.live):
-            fault.widen(new.smallest.case)
-            return fault.add(finding)
-    new.findings[0] = finding
-    return faults.append(new)
+    if floor := 2 * max((fault.error for fault in slighter), default=0.0):
+        experiment = Experiment(session, experiment.finding, floor=floor)
+    apart = [fault for fault in known if fault.has(case.function) and fault not in around]
+    new = _investigate(experiment, apart)
+    if strayed := new.condition.is_narrow and not new.on_path(case) and not again:
+        # Shrinking has led to another fault, and the finding's own is still to be found.
+        smallest = new.smallest.case
+        problem = experiment.problem(smallest) or finding.problem
+        new.findings[0] = experiment.finding._replace(case=smallest, problem=problem)
+    else:
+        new.widen(case)
+        new.findings[0] = finding
+    if same := next((f for f in known if _are_one(f, new, live=session.live)), None):
+        same.widen(new.smallest.case)
+        same.add(new.findings[0])
+    else:
+        faults.append(new)
+    return _account_for(session, finding, faults, again=True) if strayed else None
 
 
 def _are_one(known: Fault, new: Fault, *, live: bool) -> bool:
@@ -129,12 +139,17 @@ def with_evidence(
     )
 
 
-def _investigate(experiment: Experiment) -> Fault:
+def _investigate(experiment: Experiment, apart: list[Fault]) -> Fault:
+    """`apart` has the known faults on whose paths the finding does not lie."""
     session, finding = experiment.session, experiment.finding
     if diagnosis := unrepeatable(experiment):
         return Fault([finding], unexplained(finding), diagnosis)
     shapes, pinned = 3 if session.compiles else 80, finding.check != DEFINITION
-    case = shrink(finding.case, experiment.fails, shapes=shapes, pinned=pinned)
+
+    def fails(case: Case) -> bool:
+        return not any(fault.on_path(case) for fault in apart) and experiment.fails(case)
+
+    case = shrink(finding.case, fails, shapes=shapes, pinned=pinned)
     failure = unexplained(finding._replace(case=case))
     outcome = experiment.outcome(case)
     if outcome and (problem := experiment.problem(case)):

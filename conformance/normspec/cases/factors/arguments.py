@@ -49,7 +49,7 @@ STEPS = Factor(
     ),
     clause="formula.definition",
     running="running.steps",
-    words="it follows a call on arrays of the same shapes, so something is kept between calls",
+    words="it follows a call on arrays of the same shapes",
     cause="earlier-call",
     needs=frozenset({"state"}),
     free=True,

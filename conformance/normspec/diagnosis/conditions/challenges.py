@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
-from math import inf, isqrt
+from math import ceil, inf, isqrt
 from statistics import median_low
 
 from normspec.cases.case import Case
@@ -101,9 +101,17 @@ class Challenge:
         units = (step // 2, 1, 1) if self._term.test == "multiple" else (step, 2 * step, 8 * step)
         for unit in (*units[:1] * 2, *units):
             yield self._at(size, partial(odd_multiple, unit))
-        # A product can be a multiple by way of any of its parts.
+        # It may really be about a part of this size, or about a product that this is part of.
         for part in self._examples.free:
-            yield self._at(size, partial(odd_multiple, units[0]), beside=(part, step))
+            if self._term.test == "multiple":
+                yield self._at(size, partial(odd_multiple, units[0]), beside=(part, step))
+            elif part in size.parts:
+                yield self._examples.propose(partial(self._rounder, size, part), self._term)
+
+    def _rounder(self, size: Size, part: int, case: Case, _: int) -> Case:
+        """The case with a size that is a multiple, by a change to one of its parts alone."""
+        value = size.read(case)
+        return variations.scaled(case, part, self._term.value // (value & -value))
 
     def _of_bound(self, size: Size) -> Iterator[Case | None]:
         examples, edge = self._examples, self._term.value
@@ -125,7 +133,7 @@ class Challenge:
         for part in self._examples.free:
             if part not in size.parts:
                 for value in (nearest, nearest + 1 if upper else nearest // 2 | 1):
-                    yield self._at(size, value, beside=(part, 0 if upper else 8))
+                    yield self._at(size, value, beside=(part, 0 if upper else 9))
             elif len(size.parts) > 1:
                 yield examples.propose(partial(self._by_way_of, size, part, nearest), self._term)
         beyond = (nearest + 1, 3 * nearest // 2 | 1, 2 * nearest, 4 * nearest + 3)
@@ -134,7 +142,8 @@ class Challenge:
 
     def _by_way_of(self, size: Size, part: int, value: int, case: Case, _: int) -> Case:
         """The case with a size at about this value, by a change to one of its parts alone."""
-        return variations.scaled(case, part, value / max(size.read(case), 1))
+        factor = value / max(size.read(case), 1)
+        return variations.scaled(case, part, factor if factor < 1 else ceil(factor) | 1)
 
     def _at(
         self,

@@ -7,6 +7,8 @@ from math import inf
 from random import Random
 from statistics import median_low
 
+import numpy as np
+
 from normspec.backend.support import capabilities
 from normspec.cases.case import Case
 from normspec.cases.cost import CALL, COMPILATION, Meter
@@ -22,6 +24,7 @@ PROPOSALS = 40
 """How many variations are made in the hope that one has what is wanted."""
 _TRIES, _COMPILATIONS = 250, 40
 _LARGEST = 2**23
+_GROSS = 100
 _ROOM = 8
 """So wide a group shows a fault even when some of it is masked out."""
 
@@ -73,6 +76,8 @@ class Examples:
             run, problem = experiment.session.suit(each), experiment.problem(each)
             if problem and (experiment.fails(each) or self._is_as_large(problem)):
                 return self._add_failing(run, problem.ratio or inf)
+            if not np.any(outcome.call.arrays.get("mask", True)):
+                return None
             if experiment.passes(each):
                 passed[run] = outcome.ratios.get(experiment.subject, 0.0)
             elif problem and problem.weak:
@@ -82,7 +87,9 @@ class Examples:
         run = next(iter(passed))
         self.passing[run] = max(passed.values())
         if self.failing and not self.broken(run):
-            self.terms = self._cover(self.failing)[0]
+            self.terms, explained = self._cover(self.failing)
+            if len(self.passing) - explained > 1 and self._is_gross:
+                self._split(run)
         return run
 
     def on_dense_data(self, case: Case) -> float:
@@ -136,12 +143,32 @@ class Examples:
         if self.broken(case) or not self.failing:
             terms, explained = self._cover([*self.failing, case])
             # A pass or two may be luck, but no one condition leaves more unexplained.
-            if explained < sum(map(bool, map(self.broken, self.passing))) - 2:
+            lost = sum(map(bool, map(self.broken, self.passing))) - explained
+            if lost > 2 or (lost > 1 and self._is_gross):
                 self.only = False
                 return None
             self.terms = terms
         self.failing[case] = ratio
         return case
+
+    @property
+    def _is_gross(self) -> bool:
+        """Whether the fault is so plain that a pass cannot be luck."""
+        return self.on_dense_data(next(iter(self.failing))) > _GROSS
+
+    def _split(self, between: Case) -> None:
+        """Forget the failures beyond a pass, if that explains every pass: they are another fault."""
+        first = next(iter(self.failing))
+
+        def near(size: Size) -> dict[Case, float]:
+            at, side = self.read(size, between), self.read(size, first) - self.read(size, between)
+            return {c: r for c, r in self.failing.items() if (self.read(size, c) - at) * side > 0}
+
+        for kept in sorted(filter(None, map(near, self.sizes)), key=len, reverse=True):
+            terms, explained = self._cover(kept)
+            if explained == len(self.passing):
+                self.failing, self.terms, self.only = kept, terms, False
+                return
 
     def _cover(self, failing: Collection[Case]) -> tuple[list[Term], int]:
         """Choose terms greedily. Also says how many of the passes they rule out."""

@@ -13,6 +13,7 @@ Trait = Feature | Size
 
 _HINTS = {
     "none-argument": " (if it needs that argument, raise normspec.Unsupported)",
+    "earlier-call": ", so something is kept between calls",
     "non-finite-padding": ", as if it were multiplied by zero",
 }
 
@@ -76,8 +77,9 @@ class Condition(NamedTuple):
 
     def admitting(self, case: Case) -> "Condition":
         """The condition without the terms that a case breaks."""
-        path, values = (tuple(t for t in terms if t.holds(case)) for terms in self[:2])
-        return Condition(path, values) if self.only else self if self.holds(case) else Condition()
+        if not self.only:  # It says that these calls fail, which fewer terms would make false.
+            return self
+        return Condition(*(tuple(t for t in terms if t.holds(case)) for terms in self[:2]))
 
     @property
     def words(self) -> str:
@@ -93,23 +95,27 @@ class Condition(NamedTuple):
         match (*self.path, *self.values):
             case (Term(Size(noun="the width"), "from", first),) if self.only:
                 text = f"passes up to width {first - 1} and fails from {first}"
-        return Cause(kind, text + _HINTS.get(kind, "") * (len(phrases) == 1), is_condition=True)
+        return Cause(kind, text + _HINTS.get(kind, "") * (len(phrases) == 1 or kind == "earlier-call"), is_condition=True)
 
     def _phrases(self) -> list[tuple[str, str]]:
-        """A slug and words for each trait, the usual last."""
+        """A slug and words for each trait: values, features, sizes, and then what is usual."""
         traits: dict[Trait, list[Term]] = {}
-        for term in (*self.values, *self.path):
+        path = sorted(self.path, key=lambda t: (isinstance(t.trait, Size), _words([t])[1])))
+        for term in (*self.values, *path):
             traits.setdefault(term.trait, []).append(term)
-        phrases = [
-            _sized(trait, terms) if isinstance(trait, Size) else trait.describe(terms[0].value)
-            for trait, terms in traits.items()
-        ]
+        phrases = [*map(_words, traits.values())]
         dense = [each for each in phrases if each[1].endswith(" is contiguous")]
         if len(dense) > 1:
             nouns = sorted(words.removesuffix(" is contiguous") for _, words in dense)
             phrases = [each for each in phrases if each not in dense]
             phrases.append((dense[0][0], f"{', '.join(nouns[:-1])} and {nouns[-1]} are contiguous"))
-        return sorted(phrases, key=lambda each: (each[0] == USUAL_CALL, each[1]))
+        return sorted(phrases, key=lambda each: each[0] == USUAL_CALL)
+
+
+def _words(terms: Sequence[Term]) -> tuple[str, str]:
+    """The slug and the words for the terms of one trait."""
+    trait = terms[0].trait
+    return _sized(trait, terms) if isinstance(trait, Size) else trait.describe(terms[0].value)
 
 
 def _sized(size: Size, terms: Sequence[Term]) -> tuple[str, str]:

@@ -17,7 +17,7 @@ def nearby(examples: Examples) -> Iterator[Case | None]:
     first = next(iter(examples.failing))
 
     def grown(part: int) -> Case | None:
-        return examples.propose(lambda case, _: variations.scaled(case, part, 4), smallest=True)
+        return examples.propose(lambda case, _: variations.scaled(case, part, 5), smallest=True)
 
     def usual(feature: Feature) -> Case | None:
         return examples.propose(lambda case, _: feature.put(case, feature.values[0]), smallest=True)
@@ -72,7 +72,7 @@ def _resized(examples: Examples, size: Size, kind: str) -> Case | None:
         value = size.read(case)
         if kind == "low":  # A larger dimension beside it may have to make up for that.
             value = min(map(size.read, examples.failing)) // 2 or 1
-            case = variations.scaled(case, examples.random.choice(examples.free), attempt // 4)
+            case = variations.scaled(case, examples.random.choice(examples.free), attempt // 4 | 1)
         elif kind == "far":  # The remainders stay, in case they matter.
             value += (min(_FAR * value // max(case.size, 1), 2**17) >> attempt // 8) // 256 * 256
         else:

@@ -21,11 +21,9 @@ def with_size(case: Case, size: Size, value: int, random: Random) -> Case:
 
 
 def scaled(case: Case, part: int, factor: float) -> Case:
-    """The case with one dimension scaled, and as round as it was if it grows."""
+    """The case with one dimension scaled. By an odd factor, it stays as round as it was."""
     sizes = [*dimensions(case)]
-    sizes[part] = max(
-        int(sizes[part] * factor) if factor < 1 else sizes[part] * (int(factor) + 1 | 1), 1
-    )
+    sizes[part] = max(int(sizes[part] * factor), 1)
     return rebuilt(case, sizes)
 
 
