@@ -4,6 +4,7 @@ import numpy as np
 from recorded import Curve, Point
 
 from normspec.backend.invoke import invoke
+from normspec.backend.state import BackendState
 from normspec.cases.case import Case, Parameter
 from normspec.cases.fill import fill
 from normspec.cases.geometry import groups_of
@@ -33,7 +34,7 @@ def _point(adapter: Adapter, offset: float) -> Point:
         "layer_norm", "float32", shape, weight=kind, bias=kind, data="offset", offset=offset
     )
     call = fill(case)
-    outcome = invoke(adapter, call, adapter.declared)
+    outcome = invoke(adapter, BackendState(), call, adapter.declared)
     if "y" not in outcome.outputs:
         raise RuntimeError(f"{adapter.name}: {outcome.problems[0].message}")
     exact = {name: values.astype(np.float64) for name, values in call.arrays.items()}

@@ -95,12 +95,16 @@ class Condition(NamedTuple):
         match (*self.path, *self.values):
             case (Term(Size(noun="the width"), "from", first),) if self.only:
                 text = f"passes up to width {first - 1} and fails from {first}"
-        return Cause(kind, text + _HINTS.get(kind, "") * (len(phrases) == 1 or kind == "earlier-call"), is_condition=True)
+        return Cause(
+            kind,
+            text + _HINTS.get(kind, "") * (len(phrases) == 1 or kind == "earlier-call"),
+            is_condition=True,
+        )
 
     def _phrases(self) -> list[tuple[str, str]]:
         """A slug and words for each trait: values, features, sizes, and then what is usual."""
         traits: dict[Trait, list[Term]] = {}
-        path = sorted(self.path, key=lambda t: (isinstance(t.trait, Size), _words([t])[1])))
+        path = sorted(self.path, key=lambda t: (isinstance(t.trait, Size), _words([t])[1]))
         for term in (*self.values, *path):
             traits.setdefault(term.trait, []).append(term)
         phrases = [*map(_words, traits.values())]
