@@ -196,6 +196,8 @@ def views(array: str) -> Any:
             yield RANK.at(plain(case, 6, 20), 4).but(**{fields[0]: layout})
         for each in _with_unit_axes(case, parameters=array == "parameter"):
             yield from (each.but(**dict.fromkeys(fields, layout)) for layout in UNIT_STRIDES)
+            # With axes of size 1, one set of strides can pass for several layouts.
+            yield each.but(**{fields[0]: "transposed"})
 
     return pinned
 
@@ -206,9 +208,9 @@ def _with_unit_axes(case: Case, *, parameters: bool) -> list[Case]:
         return [case.but(shape=(4, 1)), case.but(shape=(4, 1, 16), axes=(-2, -1))]
     if parameters:
         return [case.but(shape=(4, 1, 16), num_groups=1)]
-    *outer, last = case.shape
-    inner = (*outer, 1, last) if case.over_axes else (*outer, 1, last, 1)
-    return [DEGENERACY.at(case, "batch-of-one"), case.but(shape=inner)]
+    single = DEGENERACY.at(case, "batch-of-one")
+    inner = single.but(shape=(*single.shape[:-1], 1, single.shape[-1]))
+    return [single, inner, *[case.but(shape=(*case.shape, 1))] * (not case.over_axes)]
 
 
 def surrounded(case: Case) -> Iterator[Case]:

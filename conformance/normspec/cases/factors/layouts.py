@@ -24,7 +24,7 @@ def _in_effect(shape: tuple[int, ...], layout: Layout) -> Layout:
     strides, dense = (place(shape, each).strides for each in (layout, "contiguous"))
     same = all(size == 1 or a == b for size, a, b in zip(shape, strides, dense, strict=True))
     if same and layout not in ("offset", "inset"):
-        return "contiguous"
+        return "contiguous" if strides == dense else "unit-odd"
     return "transposed" if layout == "swapped" and strides[-1] != 1 else layout
 
 
