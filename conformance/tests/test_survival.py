@@ -17,6 +17,7 @@ from normspec.runner.call_log import CallLog
 from normspec.runner.deaths import death_of
 from normspec.runner.isolated import Target
 from normspec.runner.plan import make_settings
+from normspec.runner.trouble import Allowance
 
 SOME = ("--clause", "formula.def", "--clause", "batch", "--clause", "memory.strides")
 
@@ -152,12 +153,12 @@ def test_what_does_not_crash_is_explained_when_crashes_are_too_dear(kernel_file,
     # A thread rules out forks, so that each crash costs a whole process.
     top = "import threading; threading.Thread(target=time.sleep, args=[999], daemon=True).start()"
     path = kernel_file("if x.size == 0: os.abort()", "y * (1 + (x.ndim == 3))", top=top)
-    monkeypatch.setattr(remote, "_ALLOWANCE", 0)
+    monkeypatch.setattr(Allowance, "SECONDS", 0)
     cases = [Case("rms_norm", "float32", shape) for shape in [(0, 4), (2, 3, 4)]]
     crash, wrong = Problem("y", "crashed with SIGABRT", raised=True), Problem("y", "", "y", 1e6)
     findings = map(Finding, ["batch.empty", "axes.rank"], [DEFINITION] * 2, cases, [crash, wrong])
     context, settings = multiprocessing.get_context("spawn"), make_settings(profile="quick")
-    with closing(remote.RemoteWorker(context, Target(str(path)), settings, 20)) as worker:
+    with closing(remote.RemoteWorker(context, Target(str(path)), settings, 20, {})) as worker:
         failures = {failure.clause: failure for failure in worker.explain(list(findings))}
     assert failures["batch.empty"].message == crash.message
     assert "3 axes" in failures["axes.rank"].cause.text
@@ -265,7 +266,7 @@ def test_the_limit_follows_the_speed_seen_and_has_an_end(monkeypatch, seen, shap
     monkeypatch.setattr(patience, "time", SimpleNamespace(monotonic=count().__next__))
     monkeypatch.setattr(patience, "_cpu_seconds", lambda _: (0, 0))
     vigil = patience.Vigil(log, "kernel.py", patience.Patience(20))
-    assert takes < next(second for second in count() if vigil.is_hung()) <= 4010
+    assert takes < next(second for second in count() if vigil.is_hung()) <= 20_010
 
 
 def errors(found):

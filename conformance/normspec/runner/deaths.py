@@ -16,10 +16,12 @@ Kind = Literal[
     "memory",  # there was too little of it
     "killed",  # by SIGKILL, with no sign that it was for lack of memory
 ]
-_NO_MEMORY = re.compile(rb"std::bad_alloc|memory allocation of \d+ bytes failed")  # C++, Rust
+# The last words of C++ and of Rust.
+_NO_MEMORY = re.compile(rb"std::bad_alloc\W*$|memory allocation of \d+ bytes failed")
 _BAD_HEAP = re.compile(
     rb"(free|alloc|munmap_chunk|consolidate)\(\): |corrupted (size|double)|double free|malloc: "
 )
+_OVERRUN = "the heap is damaged, as by a write past the end of an array"
 
 
 class Death(NamedTuple):
@@ -35,6 +37,11 @@ class Death(NamedTuple):
         """Whether the backend itself brought it about, and at once."""
         return self.kind in ("crash", "lasting")
 
+    @property
+    def of_heap(self) -> bool:
+        """Whether the allocator found damage, which any earlier call may have done."""
+        return self.message.endswith(_OVERRUN)
+
 
 def death_of(status: int | None, last_words: bytes, *, system_killed: bool) -> Death:
     """Read an exit status, with the end of stderr and whether the OOM killer has struck."""
@@ -47,8 +54,7 @@ def death_of(status: int | None, last_words: bytes, *, system_killed: bool) -> D
     if name == "SIGABRT" and _NO_MEMORY.search(last_words):
         return Death("memory", "aborted for lack of memory")
     if name == "SIGABRT" and _BAD_HEAP.search(last_words):
-        why = "the heap is damaged, as by a write past the end of an array"
-        return Death("crash", f"crashed with SIGABRT: {why}")
+        return Death("crash", f"crashed with SIGABRT: {_OVERRUN}")
     if name:
         return Death("crash", f"crashed with {name}")
     return Death("crash", f"ended the process with status {status}")

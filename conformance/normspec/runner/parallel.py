@@ -9,6 +9,7 @@ from normspec.cases.plan import EFFORTS
 from normspec.results.records import Backend, Settings
 from normspec.results.report import Report
 from normspec.runner.isolated import Target
+from normspec.runner.plan import Unit
 from normspec.runner.processes import default_jobs
 from normspec.runner.remote import RemoteWorker, Tainted
 from normspec.runner.run import Run
@@ -35,7 +36,8 @@ def run_in_workers(
     # The slowest operators go first, so that no worker is left with one at the end.
     waiting = iter(sorted(run.units, key=lambda unit: OPERATORS[unit.op].takes("axes")))
     number = min(jobs or default_jobs(), len(run.units))
-    workers = [RemoteWorker(context, target, settings, timeout) for _ in range(number)]
+    tainted: dict[Unit, int] = {}
+    workers = [RemoteWorker(context, target, settings, timeout, tainted) for _ in range(number)]
 
     def work(worker: RemoteWorker) -> None:
         for unit in waiting:
@@ -44,8 +46,8 @@ def run_in_workers(
                 try:
                     run.run_unit(worker, due[-1])
                     due.pop()
-                except Tainted as tainted:
-                    due += [tainted.unit] * (tainted.unit not in due)
+                except Tainted as error:
+                    due += [error.unit] * (error.unit not in due)
 
     backend = Backend(printable(target.name), target.name, target.arrays or "", "unknown", {}, {})
     with ThreadPoolExecutor(number) as threads:

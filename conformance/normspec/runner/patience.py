@@ -20,7 +20,7 @@ _ELEMENTS = 50_000
 """So many elements earn a call its time once more."""
 _MARGIN = 4
 """A call may take this many times what the backend's speed so far leads one to expect."""
-_MOST = 200
+_MOST = 1000
 """No expectation earns a call more time-outs than this."""
 _WORKING = 0.03
 """The share of a core above which a process is doing more than polling."""
@@ -61,7 +61,7 @@ class Vigil:
         self._look()
         limit = self._limit()
         if max(self._next_word, timeout / 2) <= self.waited < limit:
-            self._next_word = self.waited + 3 * timeout
+            self._next_word = 2 * self.waited + timeout
             case = self._log[self.number].case
             say(
                 f"waiting for {self._name}{f': {describe(case)}' if case else ' to load'}: "

@@ -1,10 +1,12 @@
 """A worker in another process, replaced whenever the backend takes it down."""
 
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from threading import RLock
-from typing import Any
+from typing import Any, TypeVar
 
 from normspec.cases.case import Case
 from normspec.cases.geometry import plainest
@@ -22,14 +24,11 @@ from normspec.runner.search import Searched
 from normspec.runner.spare import Spare
 from normspec.runner.supervised import Died, Order, WorkerProcess
 from normspec.runner.tally import Tally
-from normspec.runner.trouble import DAMAGE, NO_MEMORY, Trouble, damage, for_memory
+from normspec.runner.trouble import DAMAGE, NO_MEMORY, Allowance, Trouble, damage, for_memory
 from normspec.runner.watched import Ruling
 from normspec_adapters import NotApplicable, SetupError
 
-_ALLOWANCE = 120
-"""The processes that a unit's checks, each of its searches, or a diagnosis may lose and go on."""
-_CRASHED_WORKER = 6
-"""What a worker that crashes counts for, since the next has to do all its work again."""
+T = TypeVar("T")
 _DAMAGES = 3
 """How often a unit starts something again after a death that an earlier call brought about."""
 
@@ -48,15 +47,23 @@ class _Damaged(Exception):
 class RemoteWorker:
     """A stand-in for a `Worker`, with the same methods, each of which may raise Tainted."""
 
-    def __init__(self, context: Any, target: Target, settings: Settings, timeout: float):
+    def __init__(
+        self,
+        context: Any,
+        target: Target,
+        settings: Settings,
+        timeout: float,
+        tainted: dict[Unit, int],
+    ) -> None:
+        """All workers share the units that are `tainted`, each with its `Trouble.followers`."""
         self._order = Order(target, settings, CallLog(context), Patience(timeout))
         self._process = WorkerProcess(context, self._order)
-        self._spare, self._spare_works = Spare(self._order), True
+        self._spares = [Spare(context, self._order, checked=each) for each in (False, True)]
+        self._spare_works, self._tainted = True, tainted
         self._busy = RLock()
         self._trouble = Trouble()
-        self._tainted: dict[Unit, int] = {}
-        """The units in which a call harmed the process, each with its `Trouble.followers`."""
         self._damage: dict[Unit, Finding] = {}
+        self._expected: dict[Unit, Finding] = {}
 
     def describe(self) -> Backend:
         backend: Backend = self._inquire("describe")
@@ -93,7 +100,7 @@ class RemoteWorker:
         trouble, lost = self._begin(plain.op, plain.dtype), Tally()
         why = ["nothing more: the backend crashes or hangs"]
         searched = Searched({}, Coverage(plain.function, plain.dtype, 0, 0, why))
-        trouble.spent = 0
+        trouble.allowance = Allowance()
         while not trouble.hopeless:
             try:
                 searched = self._persist(Request("search", (plain, known, draws, again), True))
@@ -105,6 +112,10 @@ class RemoteWorker:
                 trouble.rulings[case] = NotApplicable("already fails")
             except _Damaged:
                 break
+        unit = Unit(plain.op, plain.dtype)
+        # The backward is searched last. Harm that was not met again by then must not be lost.
+        if plain.backward and unit in self._expected and not trouble.has_met_a_death:
+            self._damage.setdefault(unit, self._expected[unit])
         for clause, tally in ("size.any", lost), (DAMAGE, self._damage_in(plain.op, plain.dtype)):
             if tally.findings:
                 searched.tallies[clause] = searched.tallies.get(clause, Tally()) + tally
@@ -117,7 +128,7 @@ class RemoteWorker:
         op, given_up = findings[0].case.op, [_as_fatal(finding) for finding in findings]
         wary = any(_is_death(finding) and not finding.problem.fatal for finding in findings)
         for each in (findings, given_up):
-            self._trouble = replace(self._begin(op), spent=0, damaged=0)
+            self._trouble = replace(self._begin(op), allowance=Allowance(), damaged=0)
             self._trouble.wary |= wary
             with suppress(Died, _Damaged):
                 failures: list[Failure] = self._persist(Request("explain", (each,)))
@@ -128,9 +139,13 @@ class RemoteWorker:
     def close(self) -> None:
         """Stop for good, even in the middle of another thread's call."""
         self._order.closed.set()
+        self._discard()
+
+    def _discard(self) -> None:
         with self._busy:
             self._process.discard()
-            self._spare.discard()
+            for spare in self._spares:
+                spare.discard()
 
     def _explain_alone(self, finding: Finding) -> list[Failure]:
         if not self._trouble.hopeless:
@@ -146,10 +161,9 @@ class RemoteWorker:
     def _begin(self, *unit: str) -> Trouble:
         if unit != self._trouble.unit:
             if self._trouble.unverified or self._trouble.wary:
-                with self._busy:
-                    self._process.discard()
-            tainted = [n for each, n in self._tainted.items() if each[: len(unit)] == unit]
-            self._trouble = Trouble(unit, bool(tainted), max(tainted, default=0))
+                self._discard()
+            tainted = [n for each, n in list(self._tainted.items()) if each[: len(unit)] == unit]
+            self._trouble = Trouble(unit, bool(tainted), bool(tainted), max(tainted, default=0))
         return self._trouble
 
     def _damage_in(self, op: str, dtype: str) -> Tally:
@@ -159,13 +173,18 @@ class RemoteWorker:
     def _persist(self, request: Request) -> Any:
         """Make the request again after each death, knowing more. Raises Died on giving up."""
         with self._busy:
-            self._spare.two_threads = request.two_threads
+            for spare in self._spares:
+                spare.two_threads = request.two_threads
             while True:
+                started = time.monotonic()
                 try:
                     return self._call(request)
                 except Died as died:
-                    self._trouble.spent += _CRASHED_WORKER if died.death.is_crash else 1
-                    self._recover(died.death)
+                    death = died.death
+                    # The waits for a hang have limits of their own.
+                    seconds = 0 if death.kind == "hang" else time.monotonic() - started
+                    self._trouble.allowance.spend(seconds, dear=death.is_crash)
+                    self._recover(death)
 
     def _call(self, request: Request) -> Any:
         trouble = self._trouble
@@ -182,29 +201,28 @@ class RemoteWorker:
 
     def _rule(self, case: Case) -> Ruling:
         """Spare the worker, and all that it has worked out, a call that would kill it."""
-        trouble, losses = self._trouble, self._spare.losses
+        trouble = self._trouble
         if not trouble.wary or case in trouble.rulings or trouble.ruling(case):
             return trouble.ruling(case)
-        death = self._in_spare(case, afresh=False)
-        trouble.spent += self._spare.losses - losses
+        spare = self._spares[trouble.checked]
+        losses, started = spare.losses, time.monotonic()
+        death = self._in_spare(partial(spare.foresee, case, trouble.followers))
+        if spare.losses > losses:
+            trouble.allowance.spend(time.monotonic() - started)
         if death is None:
             trouble.rulings[case] = None
-        elif death.is_crash and trouble.spent <= _ALLOWANCE:
+        elif death.is_crash and not trouble.allowance.is_spent:
             trouble.learn(case, death)
         else:
             raise Died(death)
         return trouble.ruling(case)
 
-    def _in_spare(self, case: Case, *, afresh: bool) -> Death | None:
-        spare = self._spare
+    def _in_spare(self, trial: Callable[[], T]) -> T | None:
         try:
-            if self._spare_works:
-                return (
-                    spare.afresh([case]) if afresh else spare.foresee(case, self._trouble.followers)
-                )
+            return trial() if self._spare_works else None
         except SetupError:  # The backend cannot be loaded twice, as on a GPU in exclusive mode.
             self._spare_works = False
-        return None
+            return None
 
     def _recover(self, death: Death) -> None:
         """Learn what will get the request further the next time, or else raise."""
@@ -212,23 +230,33 @@ class RemoteWorker:
         if death.kind == "hang":
             self._confirm_hang(death)
             return
-        if death.kind in ("memory", "killed"):
-            if case not in trouble.starved and trouble.spent <= _ALLOWANCE:
-                trouble.starved.add(case)
-                return
-            if for_memory(case, death):
-                say(f"{self._order.target.name}: {describe(case)} is not judged: {NO_MEMORY}")
-        elif death.kind == "crash" and len(death.calls) > 1:
-            confirmed = self._in_spare(case, afresh=True)
-            if self._spare_works and not confirmed:
+        if death.kind == "crash":
+            if not (confirmed := self._confirm_crash(death)):
                 self._trace(death)
                 return
-            death = confirmed if confirmed and confirmed.kind == "crash" else death
+            death = confirmed
+        elif not death.is_crash and case not in trouble.starved and not trouble.allowance.is_spent:
+            trouble.starved.add(case)
+            return
+        if for_memory(case, death):
+            say(f"{self._order.target.name}: {describe(case)} is not judged: {NO_MEMORY}")
         again = bool(trouble.ruling(case))
-        if again or case == plainest(case.op, case.dtype) or trouble.spent > _ALLOWANCE:
+        if again or case == plainest(case.op, case.dtype) or trouble.allowance.is_spent:
             raise Died(death)
         trouble.wary |= death.is_crash
         trouble.learn(case, death)
+
+    def _confirm_crash(self, death: Death) -> Death | None:
+        """How the last call kills a fresh process. None if other calls may be to blame."""
+        checked = self._trouble.checked
+        afresh = partial(self._spares[checked].afresh, death.calls[-1:])
+        again = self._in_spare(afresh) if len(death.calls) > 1 else death
+        if not self._spare_works:
+            return death
+        # An overrun that is seen by luck may have others beside it, which a checked heap shows.
+        if again is None or (not checked and (death.of_heap or again.of_heap)):
+            return None
+        return again if again.kind == "crash" else death
 
     def _confirm_hang(self, death: Death) -> None:
         trouble, case = self._trouble, death.calls[-1]
@@ -246,12 +274,15 @@ class RemoteWorker:
         trouble.damaged += 1
         if trouble.damaged > _DAMAGES:
             raise _Damaged
-        culprit = self._spare.culprit(death.calls)
+        spare = self._spares[True]
+        culprit = self._in_spare(partial(spare.culprit, death.calls))
         finding = damage(death, culprit)
         unit = Unit(finding.case.op, finding.case.dtype)
-        followers = self._spare.followers(culprit) if culprit else None
+        followers = self._in_spare(partial(spare.followers, culprit)) if culprit else None
         # Harm that can be brought out at will is met again, and is then charged like any crash.
-        if followers is None or unit in self._tainted:
+        if followers is not None and unit not in self._tainted:
+            self._expected[unit] = finding
+        else:
             self._damage.setdefault(unit, finding)
             if culprit:
                 trouble.rulings[culprit] = NotApplicable("it damages the process")

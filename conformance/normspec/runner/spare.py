@@ -3,6 +3,7 @@
 import multiprocessing
 from bisect import bisect_left
 from collections.abc import Sequence
+from multiprocessing.context import BaseContext
 
 from normspec.cases.case import Case
 from normspec.cases.geometry import plainest
@@ -14,11 +15,15 @@ from normspec.runner.trial import Tried
 
 
 class Spare:
-    """Its heap is checked, where glibc allows, so that an overrun kills the call that made it."""
+    """On a `checked` heap, where glibc has one, an overrun kills the very call that made it."""
 
-    def __init__(self, order: Order) -> None:
+    def __init__(self, context: BaseContext, order: Order, *, checked: bool) -> None:
         # The check is chosen when a program starts, so no fork of the server will do.
-        self._process = WorkerProcess(multiprocessing.get_context("spawn"), order, checked_heap)
+        self._process = (
+            WorkerProcess(multiprocessing.get_context("spawn"), order, checked_heap)
+            if checked
+            else WorkerProcess(context, order)
+        )
         self._used = False
         self.two_threads = False
         self.losses = 0

@@ -19,6 +19,28 @@ DAMAGE = "memory.surroundings"
 """The clause for harm that a call does to the process, and that shows only in a later one."""
 
 
+class Allowance:
+    """The processes that a unit's checks, each of its searches, or a diagnosis may lose.
+
+    They are counted, so that verdicts do not depend on the machine. Time is a limit only for a
+    backend that takes long to load or build in each new process.
+    """
+
+    SPARES, WORKERS, SECONDS = 240, 20, 600
+
+    def __init__(self) -> None:
+        self._share, self._seconds = 0.0, 0.0
+
+    def spend(self, seconds: float, *, dear: bool = False) -> None:
+        """A worker that crashes is `dear`, since the next has to do all its work again."""
+        self._share += 1 / (self.WORKERS if dear else self.SPARES)
+        self._seconds += seconds
+
+    @property
+    def is_spent(self) -> bool:
+        return self._share > 1 or self._seconds > self.SECONDS
+
+
 @dataclass
 class Trouble:
     """Each unit has its own, so that its verdicts do not depend on which worker runs it."""
@@ -26,6 +48,8 @@ class Trouble:
     unit: tuple[str, ...] = ()
     wary: bool = False
     """Whether each call is first tried in the spare process."""
+    checked: bool = False
+    """Whether that has a checked heap."""
     followers: int = 0
     """The plain calls that follow it there, to bring out any harm that it did."""
     rulings: dict[Case, Ruling] = field(default_factory=dict)
@@ -37,8 +61,7 @@ class Trouble:
     """The cases that have seemed to hang."""
     hung: list[str] = field(default_factory=list)
     """The function of each confirmed hang."""
-    spent: int = 0
-    """Of the allowance for lost processes."""
+    allowance: Allowance = field(default_factory=Allowance)
     damaged: int = 0
     unverified: int = 0
     lost: int = 0
@@ -47,6 +70,10 @@ class Trouble:
     @property
     def hopeless(self) -> bool:
         return self.lost >= _LOST or len(self.hung) >= _HANGS
+
+    @property
+    def has_met_a_death(self) -> bool:
+        return bool(self.last) or any(isinstance(each, str) for each in self.rulings.values())
 
     def ruling(self, case: Case) -> Ruling:
         """What is known already against making a call."""
