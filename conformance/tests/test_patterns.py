@@ -171,7 +171,7 @@ def test_an_error_is_described_alike_on_any_seed(text):
 def test_a_block_that_the_failing_sizes_do_not_settle_is_not_named():
     norm = faulty(kinds.TailUnwritten, block=8)
     cause = cause_of(norm, LAYER.but(shape=(1, 35)), when=lambda call: call.width == 35)
-    assert cause.text == "y is zero at the last elements in each group"
+    assert cause.text == "y is zero at the last of the elements in each group"
 
 
 def test_equal_terms_do_not_tell_which_was_left_out():

@@ -83,7 +83,8 @@ def _other_paths(experiment: Experiment, usual: Case) -> Iterator[Case]:
         return
     small = plain(usual, 2, 4)
     yield from (each for each in others if each.size <= 2**12)
-    yield from (usual.but(dtype=dtype) for dtype in ("float32", "float64", "float16", "bfloat16"))
+    dtypes = ("float16", "bfloat16", *["float32", "float64"] * (not usual.wide_parameters))
+    yield from (usual.but(dtype=dtype) for dtype in dtypes)
     for size in (1, 3, 2**8, 2**16 + 1):
         yield from (resized(small, axis, size) for axis in range(len(small.shape)))
 

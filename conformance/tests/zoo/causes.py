@@ -118,6 +118,58 @@ _KERNELS = {
     "batch-of-one width-threshold": "split-row-forgets-block-means",
 }
 
-TRUE_CAUSES = {
-    name: set(kinds.split()) for kinds, names in _KERNELS.items() for name in names.split()
+# Wrong statistics leave each group off by a factor and a constant, of which one may be within
+# bounds. Where a group lies in one channel, the parameters would do the same.
+_VARIANCE = "group-factor either-factor group-affine"
+_STATISTICS = f"{_VARIANCE} group-constant either-constant either-affine gradient-sums"
+_SUMS_OF_DX = "gradient-sums mean-term variance-term"
+
+_PATTERNS = {
+    _VARIANCE: """cancels cancels-below-zero cancels-when-channels-last cancels-at-rank-two
+        cancels-when-vectorised cancels-in-float64 cancels-under-mask cancels-for-one-example
+        cancels-in-backward cancels-in-half-moments cancels-without-parameters
+        cancels-for-many-channels-last squares-in-float16 backward-squares-in-float16
+        paired-squares-in-float16 half-rstd rough-rsqrt nearly-good-rsqrt float32-root-in-float64
+        eps-outside-root eps-outside-root-in-bfloat16 eps-outside-root-in-inference fixed-eps
+        default-eps-in-backward eps-added-twice eps-as-floor eps-added-to-sum eps-has-minimum
+        eps-in-float16 eps-in-bfloat16 bare-inference-fixes-eps wide-backward-fixes-eps
+        unbiased-variance unbiased-at-rank-three rms-divides-by-std sum-of-squares
+        uncentred-variance padding-in-variance block-padding-in-variance merge-forgets-block-means
+        split-row-forgets-block-means half-lane-sums""",
+    _STATISTICS: """half-sums half-mean half-mean-saved-for-backward narrows-stored-statistics
+        rms-subtracts-mean counts-padding mask-as-length count-shared-by-channels count-rounded-up
+        count-wraps merge-assumes-full-blocks uneven-shards-weigh-equally shards-normalise-alone
+        odd-row-reuses-statistics row-index-wraps instance-index-wraps pools-over-batch
+        trains-on-updated-statistics inference-ignored-at-rank-five batch-of-one-is-one-group
+        infers-without-running-statistics batch-of-one-falls-back-to-running""",
+    f"miscounted-statistics {_STATISTICS}": """tail-skipped tail-skipped-in-mean one-block-only
+        model-width-loses-block tuned-width-loses-block third-channel-skipped
+        wide-row-loses-last-block volume-loses-tail""",
+    _SUMS_OF_DX: """mean-is-constant backward-counts-padding half-sums-in-backward
+        rms-backward-subtracts-mean inference-backward-as-training wide-backward-needs-weight""",
+    f"miscounted-gradient {_SUMS_OF_DX}": "tail-skipped-in-backward backward-sums-one-block",
+    "miscounted-terms": """dweight-loses-last-rows large-dweight-loses-last-rows
+        dweight-of-last-example""",
+    "narrow-sums": "half-sums half-sums-in-backward half-sums-in-dweight",
+    "one-output": """dbias-includes-weight dweight-of-last-example padding-in-dbias
+        padding-poisons-dweight half-sums-in-dweight dweight-in-sorted-order
+        inference-dweight-from-batch one-value-spoils-running-var cancels-in-running-var
+        eps-in-running-var correction-counts-padding correction-counts-examples""",
+    "channel-factor either-factor": """weight-per-group weight-loses-sign weight-strides-ignored
+        recovers-input-with-guard""",
+    "channel-constant either-constant": """bias-before-weight bias-strides-ignored
+        channel-tail-loses-bias channels-last-tail-loses-bias""",
+    "not-finite": """rstd-overflows half-rstd one-value-spoils-running-var multiplies-by-mask
+        differentiates-through-std padding-poisons-dweight cancels-below-zero
+        recovers-input-from-output bias-folded-through-weight float64-in-float32""",
+    "some-elements": "odd-element-unwritten",
+    "some-groups": """odd-row-reuses-statistics rows-past-grid-unwritten dx-past-grid-unwritten
+        row-index-wraps instance-index-wraps""",
+    "some-channels": """channels-past-grid-unwritten channel-tail-loses-bias
+        channels-last-tail-loses-bias instance-index-wraps""",
 }
+
+TRUE_CAUSES = {}
+for kinds, names in (*_KERNELS.items(), *_PATTERNS.items()):
+    for name in names.split():
+        TRUE_CAUSES.setdefault(name, set()).update(kinds.split())

@@ -206,7 +206,8 @@ def of_rounding(case: Case) -> Rows:
 
 def of_mode(case: Case) -> Rows:
     def by_batch(t: Truth) -> None:
-        t.of = definition.standardise(np, t.arrays["x"], t.groups, t.case.eps, t.mask)
+        of = definition.standardise(np, t.arrays["x"], t.groups, t.case.eps, t.mask)
+        use(t, mean=of.mean, variance=of.variance)
 
     def by_running(t: Truth, *, updated: bool) -> None:
         names = ("running_mean", "running_var")

@@ -21,6 +21,8 @@ def use(t: Truth, *, mean: Any = None, variance: Any = None, s: Any = None) -> N
     s = np.sqrt(variance + t.case.eps) if s is None else s
     h = definition.real(np, (t.arrays["x"] - mean) / s, t.mask)
     t.of = Standardised(h, mean, variance, s)
+    # The mean is rounded too, even where the right formula takes none.
+    t.error = t.error._replace(mu=np.fmax(t.error.mu, 8 * t.arithmetic.u * np.abs(mean) / s))
 
 
 def put(t: Truth, name: str, value: Any, extra: Any = 0) -> None:

@@ -18,9 +18,9 @@ def located(sample: Sample, *, filled: bool) -> Iterator[Pattern]:
     for kind, words, holds in fills:
         if holds[sample.judged].all():
             yield Pattern(kind, f"{{}} {words} throughout")
-    # On other data, an error that is everywhere may show only at the largest values.
-    even = case.data == "normal" and case.dy in ("none", "random")
-    if not filled and not (even and _is_dense(case)):
+    # Uneven data and masks have patterns of their own, which an error may only be following.
+    even = case.data == "normal" and case.dy in ("none", "random") and case.mask in ("none", "all")
+    if not even or not (filled or _is_dense(case)):
         return
     for noun, within, index in _indices(sample):
         at, n, kind = np.unique(index[sample.wrong]), int(index.max()) + 1, f"some-{noun}s"
@@ -31,7 +31,8 @@ def located(sample: Sample, *, filled: bool) -> Iterator[Pattern]:
         for _, words, holds in fills:
             if holds[inside].all():
                 yield from naming(kind, f"{{}} {words} at %s{within}", noun, part, n)
-        if not filled and 2 * len(at) > len(part):
+        # That the first alone is right says less than a fit would.
+        if not filled and len(part) < 2 * len(at) and part != range(1, n):
             yield from naming(kind, f"{{}} is wrong only at %s{within}", noun, part, n)
 
 
@@ -62,7 +63,7 @@ def _fills(sample: Sample) -> Iterator[tuple[str, str, Array]]:
         if name in sample.inputs and sample.inputs[name][sample.wrong].any():
             yield "copy", f"is a copy of {name}", sample.got == sample.inputs[name]
     if sample.per_element:
-        wrong = sample.wrong.any(1)
+        wrong = np.asarray(sample.wrong.any(1))
         right = {row.tobytes() for row in sample.got[~wrong] if row.any()}
         copies = (wrong & [row.tobytes() in right for row in sample.got])[:, None]
         yield "copy", "is a copy of other groups", np.broadcast_to(copies, sample.got.shape)
@@ -70,7 +71,7 @@ def _fills(sample: Sample) -> Iterator[tuple[str, str, Array]]:
 
 def _indices(sample: Sample) -> Iterator[tuple[str, str, Array]]:
     """The ways to number the elements."""
-    rows, columns = np.indices(sample.got.shape)
+    rows, columns = np.mgrid[: len(sample.got), : sample.got.shape[1]]
     if not sample.per_element:
         yield "element" if sample.case.over_axes else "channel", "", columns
         return

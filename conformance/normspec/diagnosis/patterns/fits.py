@@ -44,7 +44,8 @@ def fitted(sample: Sample) -> Iterator[Pattern]:
         slug, statistic, parameter = _POINTS_TO[words]
         text = f"{{}} is off by {words} per %s, which points to %s"
         by_group, by_channel = fits(groups, *bases), fits(channels, *bases)
-        if by_channel and not same and not (by_group and finer):
+        # A wrong parameter shows on any data, so what needs special data is not put down to one.
+        if by_channel and sample.case.data == "normal" and not (same or (by_group and finer)):
             yield Pattern(f"channel-{slug}", text % ("channel", parameter))
         if by_group and not (nested and by_channel):
             yield Pattern(f"group-{slug}", text % ("group", statistic))

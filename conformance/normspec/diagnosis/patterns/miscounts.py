@@ -14,7 +14,7 @@ from normspec.oracle.truth import Expected, Truth
 
 _NARROW = Pattern("narrow-sums", "the sums behind {} run in 16 bits")
 OF_STATISTICS = ("miscounted-statistics", _NARROW.kind)
-_ENOUGH, _FEWEST_ROWS = 2**14, 4
+_ENOUGH, _FEWEST_ROWS, _RIVALS = 2**14, 4, 8
 
 Total = Callable[[Array], Array]
 """Sums each row of a matrix, in one or more wrong ways: a column for each."""
@@ -62,7 +62,7 @@ def _in_groups(sample: Sample) -> Iterator[Pattern]:
         return least_squares(values, np.indices(got.shape)[0], list(bases))[1][:, :1]
 
     def right(values: Array) -> Array:
-        return values.sum(1, keepdims=True)
+        return np.asarray(values.sum(1, keepdims=True))
 
     def moments(of_mean: Total, of_squares: Total, n: Any) -> Moments:
         mean = of_mean(_real(t, t.arrays["x"])) / n * t.groups.centred
@@ -136,13 +136,18 @@ def _search(
 
     for times, verb in ((0, "leaves out"), (2, "doubles")) if n > 2 else ():
         misses = np.abs(misfit(partial(each_way, times))).sum(0)
-        best, at = min((ratio(partial(one_way, times, at)), at) for at in misses.argsort()[:3])
-        if best > 1:
+        ranked = misses.argsort()
+        least, best = min((ratio(partial(one_way, times, at)), at) for at in ranked[:3])
+        if least > 1:
             continue
-        sentence, part = f"{subject} {verb} %s{within}", range(starts[at], ends[at])
+        sentence, part = f"{subject} {verb} %s{within}", range(starts[best], ends[best])
         # Equal terms, as in a broadcast array, do not tell which of them it was.
-        if np.isclose(misses, misses[at], rtol=1e-3, atol=0).sum() == 1:
-            yield from naming(kind, sentence, noun, part, n)
+        if np.isclose(misses, misses[best], rtol=1e-3, atol=0).sum() == 1:
+            # Small terms may or may not have gone with the large ones, so parts that overlap count.
+            overlap = (starts < part.stop) & (ends > part.start)
+            for at in dict.fromkeys([best, *ranked[overlap[ranked]][:_RIVALS]]):
+                if ratio(partial(one_way, times, at)) <= 1:
+                    yield from naming(kind, sentence, noun, range(starts[at], ends[at]), n)
         yield Pattern(kind, sentence % f"some {noun}s", part=part)
 
 

@@ -74,7 +74,7 @@ class Sample:
 
 def naming(kind: str, sentence: str, noun: str, part: range, n: int) -> Iterator[Pattern]:
     """Every way to put `part` of `n` positions into words, in place of a sentence's %s."""
-    blocks = [2**power for power in range(1, n.bit_length())]
+    blocks = [2**power for power in range(2, n.bit_length())]  # Blocks of 2 leave the last alone.
     first, end, count = part.start, part[-1] + 1, len(part)
 
     def some(number: int) -> str:
@@ -84,16 +84,15 @@ def naming(kind: str, sentence: str, noun: str, part: range, n: int) -> Iterator
         return [f"the last multiple of {block}" for block in blocks if n // block * block == at]
 
     ways: dict[str, list[str]] = {}
-    if count == 1 and (first == 0 or end == n):
-        ways[f"the {'last' if first else 'first'} {noun}"] = []
+    foremost, last = f"the first of the {noun}s", f"the last of the {noun}s"
     if part.step == 2 and first < 2 and end > n - 2:
         ways[f"every second {noun}"] = []
     if part.step == 1 and end == n and first:
-        ways[f"the last {noun}s"] = [f"the last {some(count)}", f"the {noun}s from {first} on"]
-        ways[f"the last {noun}s"] += [f"the {noun}s after {tail}" for tail in tails(first)]
+        ways[last] = [f"the last {some(count)}", f"the {noun}s from {first} on"]
+        ways[last] += [f"the {noun}s after {tail}" for tail in tails(first)]
     if part.step == 1 and end < n and not first:
-        ways[f"the first {noun}s"] = [f"the first {some(end)}", f"all but the last {some(n - end)}"]
-        ways[f"the first {noun}s"] += [f"the {noun}s before {tail}" for tail in tails(end)]
+        ways[foremost] = [f"the first {some(end)}", f"all but the last {some(n - end)}"]
+        ways[foremost] += [f"the {noun}s before {tail}" for tail in tails(end)]
     if count == 1:
         ways[f"one {noun}"] = [f"{noun} {first}", *[f"the middle {noun}"] * (first == n // 2)]
         ways[f"one {noun}"] += [f"the {noun} at {tail}" for tail in tails(first)]
