@@ -213,6 +213,15 @@ def test_a_backend_that_is_always_killed_passes_nothing(statuses, kernel_file, a
     assert set(found.values()) == {status}
 
 
+def test_nor_does_one_function_pass_for_another_that_is_always_killed(cli, kernel_file):
+    path = kernel_file(top=f"def layer_norm(x, weight, bias, *, eps): {BAD_ALLOC}")
+    filters = ("--dtype", "float32", "--clause", "formula.definition", "--profile", "quick")
+    done = cli("run", path, *filters, "--jobs", 1)
+    assert done.returncode == 2
+    assert "layer_norm was never judged" in done.stdout
+    assert "too little memory" in done.stderr
+
+
 def test_the_system_s_count_of_its_kills_shows_a_lack_of_memory():
     assert death_of(-9, b"", system_killed=True).kind == "memory"
     assert death_of(-11, b"", system_killed=True).kind == "crash"

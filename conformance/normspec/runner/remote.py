@@ -13,7 +13,7 @@ from normspec.cases.geometry import plainest
 from normspec.cases.space import Choices
 from normspec.diagnosis.blame import Finding
 from normspec.diagnosis.faults import unexplained
-from normspec.results.records import Backend, Cell, Coverage, Failure, Settings
+from normspec.results.records import Backend, Cell, Coverage, Failure, Settings, Support
 from normspec.runner.call_log import CallLog
 from normspec.runner.console import say
 from normspec.runner.deaths import Death
@@ -98,8 +98,7 @@ class RemoteWorker:
         self, plain: Case, known: Sequence[Finding], draws: Sequence[Choices], again: bool
     ) -> Searched:
         trouble, lost = self._begin(plain.op, plain.dtype), Tally()
-        why = ["nothing more: the backend crashes or hangs"]
-        searched = Searched({}, Coverage(plain.function, plain.dtype, 0, 0, why))
+        searched: Searched | None = None
         trouble.allowance = Allowance()
         while not trouble.hopeless:
             try:
@@ -112,7 +111,7 @@ class RemoteWorker:
                 trouble.rulings[case] = NotApplicable("already fails")
             except _Damaged:
                 break
-        unit = Unit(plain.op, plain.dtype)
+        searched, unit = searched or self._unsearched(plain), Unit(plain.op, plain.dtype)
         # The backward is searched last. Harm that was not met again by then must not be lost.
         if plain.backward and unit in self._expected and not trouble.has_met_a_death:
             self._damage.setdefault(unit, self._expected[unit])
@@ -146,6 +145,16 @@ class RemoteWorker:
             self._process.discard()
             for spare in self._spares:
                 spare.discard()
+
+    def _unsearched(self, plain: Case) -> Searched:
+        """A search that was given up. For lack of memory there is no failure to show for it."""
+        starved = {case.function for case in self._trouble.starved}
+        no_memory = bool(starved) and not self._trouble.last
+        why = f"nothing more: {NO_MEMORY if no_memory else 'the backend crashes or hangs'}"
+        coverage = Coverage(plain.function, plain.dtype, 0, 0, [why])
+        if no_memory and plain.function in starved:
+            return Searched({}, coverage, support=Support(plain.function, plain.dtype, NO_MEMORY))
+        return Searched({}, coverage)
 
     def _explain_alone(self, finding: Finding) -> list[Failure]:
         if not self._trouble.hopeless:
@@ -238,7 +247,8 @@ class RemoteWorker:
         elif not death.is_crash and case not in trouble.starved and not trouble.allowance.is_spent:
             trouble.starved.add(case)
             return
-        if for_memory(case, death):
+        if for_memory(case, death) and case.function not in trouble.told:
+            trouble.told.add(case.function)
             say(f"{self._order.target.name}: {describe(case)} is not judged: {NO_MEMORY}")
         again = bool(trouble.ruling(case))
         if again or case == plainest(case.op, case.dtype) or trouble.allowance.is_spent:

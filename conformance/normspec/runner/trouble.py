@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 
+from normspec.backend.errors import OutOfMemory
 from normspec.cases.case import Case
 from normspec.diagnosis.blame import Finding
 from normspec.oracle.outcome import Problem
 from normspec.runner.deaths import Death, damaged
 from normspec.runner.tally import Tally
 from normspec.runner.watched import Ruling
-from normspec_adapters import NotApplicable
 
 # A unit is given up after this many clauses in a row are lost, or this many hangs in all.
 _LOST, _HANGS = 6, 3
@@ -57,6 +57,8 @@ class Trouble:
     """The fewest elements on which each function ran out of memory."""
     starved: set[Case] = field(default_factory=set)
     """The cases that were killed once, perhaps for what other processes took."""
+    told: set[str] = field(default_factory=set)
+    """The functions of whose lack of memory the user has been told."""
     stalled: list[Case] = field(default_factory=list)
     """The cases that have seemed to hang."""
     hung: list[str] = field(default_factory=list)
@@ -78,7 +80,7 @@ class Trouble:
     def ruling(self, case: Case) -> Ruling:
         """What is known already against making a call."""
         if case.size >= self.too_large.get(case.function, case.size + 1):
-            return NotApplicable(NO_MEMORY)
+            return OutOfMemory(NO_MEMORY)
         return self.rulings.get(case)
 
     def learn(self, case: Case, death: Death) -> None:
@@ -86,7 +88,7 @@ class Trouble:
         if not for_memory(case, death):
             self.rulings[case] = death.message
             return
-        self.rulings[case] = NotApplicable(NO_MEMORY)
+        self.rulings[case] = OutOfMemory(NO_MEMORY)
         if case.size >= _LARGE:
             self.too_large[case.function] = case.size
 
