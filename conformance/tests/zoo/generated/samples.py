@@ -30,6 +30,9 @@ def arranged(a, layout):
             return np.concatenate([a, np.zeros_like(a)], axis=-1)[..., : a.shape[-1]]
         case "reversed":
             return a[..., ::-1].copy()[..., ::-1]
+        case "broadcast":  # Writable, so that a weight can be updated in place.
+            first = a[:1].copy()
+            return np.ndarray(a.shape, a.dtype, first, strides=(0, *first.strides[1:]))
         case "offset":
             return np.concatenate([a.ravel()[:1], a.ravel()])[1:].reshape(a.shape)
         case "unit stride":
