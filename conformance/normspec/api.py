@@ -7,6 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from normspec.backend.session import Session
+from normspec.backend.state import loading
 from normspec.results.expected import load_expected
 from normspec.results.faults import rank_named
 from normspec.results.report import Report
@@ -103,5 +104,6 @@ def replay(
     Replay
         It prints the inputs and outputs. Its ``passed`` is true if the case passes now.
     """
-    session = Session(load_target(target, arrays=arrays, conventions=conventions))
+    with loading():
+        session = Session(load_target(target, arrays=arrays, conventions=conventions))
     return rerun(session, *read_case(case))[1]

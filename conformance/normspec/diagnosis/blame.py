@@ -75,6 +75,11 @@ class Finding(NamedTuple):
         return all(self.gravity[0] > other.gravity[0] for other in others)
 
 
+def home(case: Case, subject: Subject) -> str:
+    """The clause of one subject of a case, if no factor is to blame."""
+    return "gradient.mask" if subject == "masked" and case.backward else HOME[subject]
+
+
 def attempt(procedure: Procedure, session: Session, case: Case) -> Outcome | None:
     """Try a case of our own making, which the backend is free to decline."""
     try:
@@ -176,8 +181,7 @@ def _culprit(
         return Finding(clause, check.clause, case, shown, factor.name)
 
     if subject not in SUBJECTS.values() and subject != "dtype":
-        clause = "gradient.mask" if subject == "masked" and case.backward else HOME[subject]
-        return Finding(clause, check.clause, case, problem)
+        return Finding(home(case, subject), check.clause, case, problem)
     if problem.weak:
         return charged(DATA)
     first = [replace(factor, aside=True) for factor in FACTORS if factor.name in suspects]

@@ -4,6 +4,7 @@ import msgspec
 
 from normspec.backend.session import Session
 from normspec.cases.case import Case
+from normspec.cases.values import members
 from normspec.checks import giant, procedures, relations
 from normspec.checks.catalogue import CHECKS
 from normspec.diagnosis import evidence
@@ -37,10 +38,13 @@ def explain(session: Session, findings: list[Finding]) -> list[Failure]:
         filter(others.__contains__, findings), key=lambda f: f.gravity, reverse=True
     ):
         own = [f for f in faults if f.may_have(finding) and finding.cell in f.cells]
+        own.sort(key=lambda fault: not fault.condition.holds(finding.case))
         fault = next((f for f in (*own, *faults) if f.covers(finding)), None)
         if fault or not further or finding.problem.weak or is_optional(finding):
             fault = fault or own[0]
             fault.add(finding)
+            if not is_optional(finding):
+                fault.widen(finding.case)
         else:
             further -= 1
             _account_for(session, finding, faults)
@@ -55,7 +59,7 @@ def _account_for(
         if same := next((fault for fault in known if _reads_alike(finding, fault)), None):
             return same.add(finding)
         return faults.append(Fault([finding], _as_it_is(session, finding)))
-    experiment = Experiment(session, _by_value(session, finding))
+    experiment = _plainest(Experiment(session, _by_value(session, finding)))
     case = experiment.finding.case
     around = [fault for fault in known if fault.on_path(case)]
     slighter = [fault for fault in around if fault.is_dwarfed_by(experiment.finding)]
@@ -184,6 +188,26 @@ def _by_value(session: Session, finding: Finding) -> Finding:
         if (problem := relation.by_value().problem(case)) and not problem.weak:
             return finding._replace(check=DEFINITION, case=case, problem=problem)
     return finding
+
+
+def _plainest(experiment: Experiment) -> Experiment:
+    """With one call and one distribution, if that fails too. Its condition is then its own.
+
+    Otherwise a fault would seem to need as many groups as there are distributions before its own.
+    """
+    finding = experiment.finding
+    case = finding.case
+    if case.steps and experiment.fails(last := experiment.as_run(case).but(steps=())):
+        case = last
+    if case.data in ("assorted", "mixed"):
+        scaled = (
+            case.but(data="normal", scale=case.scale * 10.0**power) for power in (0, -2, -4, 1)
+        )
+        each = members(case) if case.data == "assorted" else [*scaled, case.but(data="zeros")]
+        case = next(filter(experiment.fails, each), case)
+    if case == finding.case or not (problem := experiment.problem(case)):
+        return experiment
+    return Experiment(experiment.session, finding._replace(case=case, problem=problem))
 
 
 def _can_be_varied(finding: Finding) -> bool:

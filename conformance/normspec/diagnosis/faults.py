@@ -8,7 +8,7 @@ import msgspec
 from normspec.cases.case import Case
 from normspec.diagnosis import severity
 from normspec.diagnosis.blame import DEFINITION, STEP, Finding
-from normspec.diagnosis.conditions import Condition, with_values
+from normspec.diagnosis.conditions import Condition, is_special, with_values
 from normspec.diagnosis.experiment import Diagnosis, Experiment
 from normspec.results.records import Cause, Cell, Example, Failure
 from normspec.spec import clauses
@@ -68,7 +68,8 @@ class Fault:
             return False
         if is_optional(finding) == is_optional(self.findings[0]):
             return True
-        return any(each.case.dtype == finding.case.dtype for each in self.findings)
+        dtypes = {each.case.dtype for each in self.findings}
+        return is_optional(finding) and finding.case.dtype in dtypes
 
     def on_path(self, case: Case) -> bool:
         """Whether the case runs the code that has this fault."""
@@ -78,10 +79,13 @@ class Fault:
         """Whether nothing about a finding tells it from those that are known."""
         subjects = {each.problem.subject for each in self.findings}
         alike = self.may_have(finding) and finding.problem.subject in subjects
-        return alike and self.on_path(finding.case) and not self.is_dwarfed_by(finding)
+        inside = self.has(finding.case.function) and self.condition.holds(finding.case)
+        return alike and inside and not self.is_dwarfed_by(finding)
 
     def is_dwarfed_by(self, finding: Finding) -> bool:
-        gross = finding.rank == "wrong" and not finding.problem.weak
+        gross = (
+            finding.rank == "wrong" and not finding.problem.weak and not is_special(finding.case)
+        )
         return gross and not self.condition.is_narrow and finding.problem.error > STEP * self.error
 
     def shows_in(self, experiment: Experiment) -> bool:

@@ -13,6 +13,7 @@ from normspec.oracle.compare import Worst, compare
 from normspec.oracle.outcome import SUBJECTS, Outcome, Problem
 from normspec.oracle.truth import output_dtype
 from normspec_adapters.conventions import Conventions
+from normspec_adapters.operators import SLOTS
 
 
 def check_form(outcome: Outcome, conventions: Conventions) -> None:
@@ -65,7 +66,8 @@ def judge(outcome: Outcome, conventions: Conventions, model: Model = "worst-case
         if ratio >= 0:
             outcome.ratios[subject] = max(ratio, outcome.ratios.get(subject, 0))
     if "mask" in call.arrays and conventions.masked_output == "zero":
-        _check_masked(outcome, call, outputs)
+        for name in (name for name in outputs if SLOTS[name].per == "element"):
+            _check_masked(outcome, name, call, outputs)
     return outcome
 
 
@@ -87,11 +89,8 @@ def mismatch(name: str, worst: Worst) -> Problem:
     return Problem(SUBJECTS[name], message, name, ratio, worst.at, error=worst.error)
 
 
-def _check_masked(outcome: Outcome, call: Call, outputs: dict[str, Array]) -> None:
+def _check_masked(outcome: Outcome, name: str, call: Call, outputs: dict[str, Array]) -> None:
     """`call` and `outputs` are the outcome's own, or their distinct part."""
-    name = call.case.signature.outputs[0]
-    if name not in outputs:
-        return
     if not (~call.arrays["mask"] & (outputs[name] != 0)).any():
         outcome.ratios["masked"] = 0.0
         return

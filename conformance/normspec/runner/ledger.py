@@ -11,7 +11,7 @@ from normspec.cases.factors.structure import DEGENERACY
 from normspec.cases.space import Row
 from normspec.checks.catalogue import CHECKS
 from normspec.checks.check import Check
-from normspec.diagnosis.blame import DEFINITION, HOME, Finding, blame_gravest
+from normspec.diagnosis.blame import DEFINITION, HOME, Finding, blame_gravest, home
 from normspec.oracle.outcome import SUBJECTS, Outcome, Problem
 from normspec.runner.tally import Tally
 
@@ -63,7 +63,7 @@ class Ledger:
         for subject, ratio in outcome.ratios.items():
             problem = outcome.problem(subject)
             valued = subject in SUBJECTS.values()
-            for clause in bears_on(row, case, subject) if valued else [HOME[subject]]:
+            for clause in bears_on(row, case, subject) if valued else [home(case, subject)]:
                 # An error that weak arithmetic explains is no concern of any other area.
                 if not problem or (problem.weak and not clause.startswith("accuracy")):
                     worst[clause] = max(ratio, worst.get(clause, 0))

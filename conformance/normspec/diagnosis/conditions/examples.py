@@ -118,6 +118,13 @@ class Examples:
             case = vary(origin := self.random.choice(origins[:among]), attempt)
             if case == origin or not self._is_usable(case) or not wanted(case):
                 continue
+            # Many faults of axes and strides do not show along an axis of size 1.
+            if (
+                breaking
+                and "multiple" in breaking.test
+                and case.shape.count(1) > origin.shape.count(1)
+            ):
+                continue
             if self.broken(case) == [breaking] * bool(breaking) and not any(
                 self.read(f, case) in f.hides and self.read(f, origin) not in f.hides
                 for f in hiding
@@ -157,7 +164,7 @@ class Examples:
         return self.on_dense_data(next(iter(self.failing))) > _GROSS
 
     def _split(self, between: Case) -> None:
-        """Forget the failures beyond a pass, if that explains every pass: they are another fault."""
+        """Take the failures beyond a pass for another fault, if that explains every pass."""
         first = next(iter(self.failing))
 
         def near(size: Size) -> dict[Case, float]:

@@ -13,7 +13,7 @@ from normspec.cases.factors import FACTORS, arguments, data, layouts
 from normspec.cases.factors.arguments import MASK
 from normspec.cases.factors.structure import DEGENERACY, GROUPING, RANK
 from normspec.cases.fill import fill
-from normspec.cases.geometry import extent, shape_of
+from normspec.cases.geometry import extent, resized, shape_of
 from normspec.cases.matrix import Matrix
 from normspec.diagnosis.conditions.sizes import STRUCTURE, dimensions, rebuilt
 from normspec_adapters.layouts import place
@@ -52,7 +52,7 @@ class Feature:
 
 def features_of(case: Case, has: Collection[str]) -> list[Feature]:
     """Those of a case's function, on a backend that `has` some capabilities."""
-    found = [_ONE_VALUE]
+    found = [_ONE_VALUE, _SAME_SIZE]
     if "mask" in has:
         found += [_EMPTY_GROUP, *[_EMPTY_CHANNEL] * case.divided]
     for factor in FACTORS:
@@ -70,7 +70,9 @@ def either(phrases: Sequence[str]) -> str:
         return phrases[0]
     head = _shared_start(split)
     tail = _shared_start([words[len(head) :][::-1] for words in split])[::-1]
-    *most, last = (" ".join(words[len(head) : len(words) - len(tail)]) for words in split)
+    if any(len(words) > len(head) + len(tail) + 1 for words in split):
+        return " or ".join(phrases)
+    *most, last = (words[len(head)] for words in split)
     return " ".join([*head, ", ".join(most), "or", last, *tail])
 
 
@@ -94,7 +96,7 @@ def _levels(factor: Factor) -> Feature:
     def describe(indices: Collection[int]) -> tuple[str, str]:
         levels = [factor.levels[at] for at in sorted(indices)]
         cause = next((level.cause for level in levels if level.cause), factor.cause)
-        if len(levels) == len(factor.levels):
+        if len(levels) == len(factor.levels) or (0 in indices and len(levels) > 2):
             return "", ""
         if 0 not in indices and len(levels) == len(factor.levels) - 1 and factor.words:
             return factor.cause or cause, factor.words
@@ -211,6 +213,27 @@ def _degenerate(field: str, words: str) -> Feature:
     )
 
 
+def _twins(case: Case) -> list[int]:
+    """The other axes that are as long as one along which the parameters lie."""
+    own = {
+        axis % len(case.shape) for axis in (case.axes if case.over_axes else [case.channel_axis])
+    }
+    sizes = {case.shape[axis] for axis in own} - {0, 1}
+    return [axis for axis, size in enumerate(case.shape) if size in sizes and axis not in own]
+
+
+def _without_twins(case: Case, step: int) -> Case:
+    for axis in _twins(case):
+        case = resized(case, axis, case.shape[axis] + step)
+    return case
+
+
+_SAME_SIZE = Feature(
+    lambda case: bool(_twins(case)),
+    _without_twins,
+    (1, 2, 4),
+    lambda values: ("equal-axes", "another axis is as long as the weight" * (False not in values)),
+)
 _ONE_VALUE = _degenerate("one_value", "a group has one value")
 _EMPTY_GROUP = _degenerate("empty_group", "a group is wholly masked out")
 _EMPTY_CHANNEL = _degenerate("empty_channel", "a channel of an example is wholly masked out")

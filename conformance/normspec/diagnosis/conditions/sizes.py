@@ -22,9 +22,14 @@ class Size:
 
     noun: str
     parts: tuple[int, ...]
-    cause: str = "count"
+    is_width: bool = False
+    """Whether it is the size of a group."""
     derived: bool = False
     """Whether others say the same more plainly, where they can."""
+
+    @property
+    def cause(self) -> str:
+        return "width" if self.is_width or self.parts == (3,) else "count"
 
     def read(self, case: Case) -> int:
         every = dimensions(case)
@@ -45,23 +50,23 @@ def dimensions(case: Case) -> tuple[int, ...]:
 def sizes_of(op: str) -> list[Size]:
     operator = OPERATORS[op]
     if operator.takes("axes"):
-        rows, width = Size("the number of rows", (0,)), Size("the width", (1,), "width")
+        rows, width = Size("the number of rows", (0,)), Size("the width", (1,), True)
         return [width, rows, Size("the number of elements", (0, 1), derived=True)]
     divided, pooled = operator.takes("num_groups"), operator.pools_batch
     # Only GroupNorm has several channels in a group.
     channels = (1, 2) if divided else (1,)
     sizes = [
-        Size("the spatial size", (3,), "width"),
+        Size("the spatial size", (3,), not divided and not pooled),
         Size("the number of channels", channels),
         Size("the batch size", (0,)),
-        Size("batch size × spatial size", (0, 3), "width" if pooled else "count", True),
+        Size("batch size × spatial size", (0, 3), pooled, True),
         Size("the number of elements", (0, *channels, 3), derived=True),
     ]
     if divided:
         sizes += [
             Size("the number of channels a group", (2,)),
             Size("num_groups", (1,)),
-            Size("the size of a group", (2, 3), "width", True),
+            Size("the size of a group", (2, 3), True, True),
         ]
     rows = Size(f"batch size × {'num_groups' if divided else 'channels'}", (0, 1), derived=True)
     return sizes if pooled else [*sizes, rows]

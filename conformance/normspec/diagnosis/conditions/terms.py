@@ -130,6 +130,8 @@ def _sized(size: Size, terms: Sequence[Term]) -> tuple[str, str]:
     if most is not None and most - least < 4096:
         admitted = [n for n in range(least, most + 1) if all(term.admits(n) for term in terms)]
         if len(admitted) == 1:
+            if admitted == [1] and size.is_width:
+                return "one-value", f"{size.noun} is 1"
             alone = admitted == [1] and size.parts == (0,)
             return (
                 "batch-of-one" if alone else f"{size.cause}-specific",

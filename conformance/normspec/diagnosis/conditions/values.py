@@ -24,13 +24,11 @@ def revealing(experiment: Experiment, case: Case) -> list[Case]:
     case = case.but(repeats=True)
     random = PARAMETER_VALUES.at(case, "random")
     usual = random.but(scale=USUAL.scale, offset=0.0)
-    # One distribution at a time, or the fault would seem to need as many groups as there are.
-    own = members(case) if case.data == "assorted" else [case]
     kinds = [
         usual.but(data="peaks", dy="aligned" if case.backward else "none"),
         usual.but(data="sparse", dy="sparse" if case.backward else "none"),
-        *(with_values(random, each).but(weight=random.weight, bias=random.bias) for each in own),
-        *own,
+        random,
+        case,
     ]
     failing = (each for each in dict.fromkeys(kinds) if _mostly_fails(experiment, each))
     by_data = {(each.data, each.dy, each.scale): each for each in reversed([*failing])}
@@ -51,6 +49,11 @@ def on_values(experiment: Experiment, case: Case) -> tuple[Term, ...]:
         if without != case and experiment.all_pass([without])
     ]
     return tuple(needed) if needed and experiment.fails_anew(case) else ()
+
+
+def is_special(case: Case) -> bool:
+    """Whether something about its values could be a condition."""
+    return any(kind != DIFFERENTIATED.cause for kind, *_ in _special(case))
 
 
 def _having(kind: str, words: str) -> Term:
