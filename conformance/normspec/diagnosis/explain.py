@@ -12,7 +12,7 @@ from normspec.diagnosis.blame import DEFINITION, Finding
 from normspec.diagnosis.conditions import Condition, on_values, path_of
 from normspec.diagnosis.diagnose import HOLD_EVERYWHERE, diagnose, unrepeatable
 from normspec.diagnosis.experiment import Experiment
-from normspec.diagnosis.faults import Fault, is_optional, unexplained
+from normspec.diagnosis.faults import Fault, is_optional, unexplained, with_16_bits_joined
 from normspec.diagnosis.patterns import described
 from normspec.diagnosis.shrink import shrink
 from normspec.oracle.outcome import Outcome, Problem
@@ -48,7 +48,7 @@ def explain(session: Session, findings: list[Finding]) -> list[Failure]:
         else:
             further -= 1
             _account_for(session, finding, faults)
-    return [fault.failure() for fault in faults]
+    return [fault.failure() for fault in with_16_bits_joined(faults)]
 
 
 def _account_for(
@@ -85,6 +85,9 @@ def _account_for(
     if same := next((f for f in known if _are_one(f, new, live=session.live)), None):
         same.widen(new.smallest.case)
         same.add(new.findings[0])
+    elif same := next((f for f in around if _explains(new, f, session)), None):
+        same.diagnosis = new.diagnosis
+        same.add(new.findings[0])
     else:
         faults.append(new)
     return _account_for(session, finding, faults, again=True) if strayed else None
@@ -95,11 +98,9 @@ def _are_one(known: Fault, new: Fault, *, live: bool) -> bool:
     finding, case = new.findings[0], new.smallest.case
     if is_optional(finding) or not live:
         # Without more to go by, the clause tells faults apart.
-        return (
-            not new.failure().cause
-            and not known.failure().cause
-            and finding.clause == known.smallest.clause
-        )
+        return not (new.kind or known.kind) and finding.clause == known.smallest.clause
+    if {known.kind, new.kind} == {"earlier-call", "unrepeatable"}:
+        return True
     if not new.on_path(known.smallest.case.but(dy=case.dy)) or not known.has(case.function):
         return False
     if known.condition.is_narrow and known.on_path(case):
@@ -110,6 +111,16 @@ def _are_one(known: Fault, new: Fault, *, live: bool) -> bool:
     if not known.on_path(case):  # Its condition was too narrow, if the new one has been tested.
         return bool(new.condition.path) and len(kinds) < 2
     return not new.diagnosis or (len(kinds) == 1 and bool(known.diagnosis))
+
+
+def _explains(new: Fault, known: Fault, session: Session) -> bool:
+    """Whether a cause that has only now been found accounts for a fault that had none."""
+    if known.diagnosis or not new.diagnosis or is_optional(new.findings[0]):
+        return False
+    finding = known.findings[0]._replace(check=known.smallest.check)
+    return _can_be_varied(finding) and new.diagnosis.explains(
+        Experiment(session, finding), known.smallest.case
+    )
 
 
 def _reads_alike(finding: Finding, fault: Fault) -> bool:

@@ -13,6 +13,15 @@ from normspec.diagnosis.experiment import Diagnosis, Experiment
 from normspec.results.records import Cause, Cell, Example, Failure
 from normspec.spec import clauses
 
+_OF_16_BITS = {
+    "narrow-statistics": "has statistics of only 16 bits",
+    "narrow-sums": "sums in 16 bits",
+    "overflow": "overflows for large x",
+    "small-values": "fails for small x",
+    "large-mean": "fails at a large mean",
+}
+"""What one step in 16 bits can bring about, the most telling first."""
+
 
 def unexplained(finding: Finding) -> Failure:
     """A finding as it stands, without running anything."""
@@ -51,6 +60,11 @@ class Fault:
     @property
     def cells(self) -> list[Cell]:
         return [*dict.fromkeys(finding.cell for finding in self.findings)]
+
+    @property
+    def kind(self) -> str:
+        cause = self.diagnosis.cause if self.diagnosis else self.condition.cause or self.pattern
+        return cause.kind if cause else ""
 
     def has(self, function: str) -> bool:
         return any(finding.case.function == function for finding in self.findings)
@@ -112,3 +126,33 @@ class Fault:
             rank=worst.rank,
             worst=worst.worst,
         )
+
+
+def with_16_bits_joined(faults: list[Fault]) -> list[Fault]:
+    """Join the ways in which one function's 16-bit arithmetic fails, and say each."""
+    narrow = [
+        fault
+        for fault in faults
+        if fault.kind in _OF_16_BITS and not is_optional(fault.findings[0])
+        if all(finding.case.narrow for finding in fault.findings)
+    ]
+    narrow.sort(key=lambda fault: [*_OF_16_BITS].index(fault.kind))
+    groups: dict[Fault, list[Fault]] = {}
+    for fault in narrow:
+        alike = (first for first in groups if first.on_path(fault.smallest.case))
+        groups.setdefault(next(alike, fault), []).append(fault)
+    for first, group in groups.items():
+        cause = first.failure().cause
+        assert cause
+        if also := dict.fromkeys(
+            _OF_16_BITS[each.kind] for each in group if each.kind != first.kind
+        ):
+            text = f"{cause.text}; also {' and '.join(also)}"
+            first.diagnosis, first.pattern = (
+                Diagnosis(Cause(cause.kind, text), lambda *_: False),
+                None,
+            )
+        for other in group[1:]:
+            first.widen(other.smallest.case)
+            first.findings += other.findings
+    return [fault for fault in faults if fault in groups or fault not in narrow]

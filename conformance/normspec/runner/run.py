@@ -91,7 +91,7 @@ class Run:
             findings = self._findings(unit.op)
             try:
                 self._failures[unit.op] = worker.explain(findings) if findings else []
-            except (ArithmeticError, LookupError, ValueError) as error:
+            except (ArithmeticError, AssertionError, LookupError, TypeError, ValueError) as error:
                 # The verdicts stand without a diagnosis, and must not be lost to it.
                 warnings.warn(f"The failures could not be diagnosed: {error!r}", stacklevel=1)
 

@@ -73,23 +73,27 @@ class Challenge:
         return min(values, key=lambda value: abs(value - term.value))
 
     def _of_feature(self, feature: Feature) -> Iterator[Case | None]:
-        """Each other value twice, and four cases at least."""
-        random, tried = self._random, Counter[Hashable]()
+        """Each other value twice, and then with each dimension larger."""
+        examples, random, tried = self._examples, self._random, Counter[Hashable]()
 
         def vary(case: Case, attempt: int) -> Case:
-            # Some values need a larger shape or more axes, and some only hide it in a small one.
-            if attempt >= PROPOSALS // 2 or tried.total() % 2:
+            if attempt >= PROPOSALS // 2:  # Some values need a larger shape, or more axes.
                 case = variations.with_other_sizes(case, random, max(2**12, 4 * case.size))
                 case = variations.with_other_features(case, [RANK_FEATURE], random, 0.5)
             return variations.with_other_features(case, [feature], random, 1)
 
-        def wanted(times: int, case: Case) -> bool:
-            return tried[feature.read(case)] < times and (times < 4 or tried.total() < 4)
+        def larger(part: int, case: Case, attempt: int) -> Case:
+            return vary(variations.scaled(case, part, 5), attempt % (PROPOSALS // 2))
 
-        for times in (1, 2, 4):
-            while case := self._examples.propose(vary, self._term, partial(wanted, times)):
+        def is_due(times: int, case: Case) -> bool:
+            return tried[feature.read(case)] < times
+
+        for times in (1, 2):
+            while case := examples.propose(vary, self._term, partial(is_due, times)):
                 tried[feature.read(case)] += 1
                 yield case
+        # The other value may only have hidden the fault, as a mask shortens a sum.
+        yield from (examples.propose(partial(larger, part), self._term) for part in examples.free)
 
     def _of_multiple(self, size: Size) -> Iterator[Case | None]:
         step = self._term.value

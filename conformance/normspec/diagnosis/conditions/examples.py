@@ -135,7 +135,7 @@ class Examples:
     def _is_as_large(self, problem: Problem) -> bool:
         """Whether an error that weak arithmetic could explain is like those that it could not."""
         usual = median_low(self.failing.values() or [inf])
-        return problem.weak and (problem.ratio or inf) > max(usual / 64, 4)
+        return problem.weak and (problem.ratio or inf) > usual / 64
 
     def _is_usable(self, case: Case) -> bool:
         if not is_valid(case) or case.size > max(_LARGEST, 2 * self._values[0].size):

@@ -110,22 +110,24 @@ def _layout(factor: Factor) -> Feature:
     """By the strides themselves, since on a small shape one layout is often another."""
     array, noun = _ARRAYS[factor.name], factor.words.removesuffix(" is not contiguous")
 
+    dense, inset = factor.levels[0].words, f"{noun} does not start its buffer"
+
     def read(case: Case) -> str:
-        at = factor.index(case)
-        kind = _kind(shape_of(case, array), case.layout(array)) if at else ""
-        return f"{noun} is {kind}" if kind else factor.levels[at].words
+        if array not in case.inputs or (layout := case.layout(array)) == "contiguous":
+            return dense
+        if kind := _kind(shape_of(case, array), layout) or "misaligned" * (layout == "offset"):
+            return f"{noun} is {kind}"
+        return factor.level(case).words if factor.index(case) else inset
 
     def describe(kinds: Collection[str]) -> tuple[str, str]:
-        dense = factor.levels[0].words
-        others = [kind for kind in _KINDS if f"{noun} is {kind}" in kinds]
+        strided = [words for kind in _KINDS if (words := f"{noun} is {kind}") in kinds]
         if dense in kinds:
-            listed = either([dense, *(f"{noun} is {kind}" for kind in others)])
-            return USUAL_CALL, listed * (len(others) < 3)
-        # A parameter has one axis, mostly, and so few ways of not being contiguous.
-        most = len(others) > (3 if SLOTS[array].per == "element" else 1)
-        return factor.cause, factor.words if most and len(others) == len(kinds) else either(
-            sorted(kinds)
-        )
+            return USUAL_CALL, either([dense, *strided]) * (len(strided) < 3)
+        if inset in kinds:  # Nor does any other view.
+            return factor.cause, inset
+        # A parameter mostly has one axis, and so few ways of not being contiguous.
+        most = len(kinds) == len(strided) > (3 if SLOTS[array].per == "element" else 1)
+        return factor.cause, factor.words if most else either(sorted(kinds))
 
     return Feature(read, *_variation(factor), describe, hides=[f"{noun} is broadcast"])
 
