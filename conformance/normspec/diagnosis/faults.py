@@ -105,14 +105,15 @@ class Fault:
     def shows_in(self, experiment: Experiment) -> bool:
         """Whether a finding on this fault's path needs nothing more to account for it."""
         finding, smallest = experiment.finding, self.smallest.case
-        if self.condition.is_narrow:
-            return self.condition.holds(finding.case) and not is_optional(finding)
+        # A case that misses a SHOULD shows a fault only if it breaks a MUST too.
+        if is_optional(finding) and not experiment.by_value().problem(finding.case):
+            return False
+        if self.condition.is_narrow or not self.condition.holds(finding.case):
+            return self.condition.holds(finding.case)
         # It may be everywhere, but show only on some values. Then these must be among them.
         twin = with_values(smallest, finding.case).but(dtype=finding.case.dtype)
         twin = twin.but(wide_parameters=twin.wide_parameters and twin.narrow)
-        if self.diagnosis or is_optional(finding) or not self.condition.holds(finding.case):
-            return False
-        return experiment.by_value().problem(twin) is not None
+        return not self.diagnosis and experiment.by_value().problem(twin) is not None
 
     def failure(self) -> Failure:
         worst = unexplained(max(self.findings, key=lambda finding: finding.gravity))

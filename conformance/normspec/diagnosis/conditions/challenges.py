@@ -49,11 +49,14 @@ class Challenge:
     def proven(self) -> Term | None:
         """What can be said once it stands: nothing, if the error merely fades."""
         term = self._term
-        if len(self._passes) < 2 or self._strength() <= _SHARP * max(self._passes.values()):
+        if len(self._passes) < 2 or not self._is_sharp():
             return None
         # What lies between the last failure and the first pass could not be tried.
         step = {"from": 1, "to": -1}.get(term.test)
         return term._replace(value=self._nearest_pass() + step) if step else term
+
+    def _is_sharp(self) -> bool:
+        return self._strength() > _SHARP * max([1, *self._passes.values()])
 
     def _strength(self) -> float:
         """The error over bound just inside the term."""
@@ -125,7 +128,7 @@ class Challenge:
             yield self._at(size, nearest)
             for part in size.parts if len(size.parts) > 1 else ():
                 yield examples.propose(partial(self._by_way_of, size, part, nearest), self._term)
-        while self._strength() > _SHARP * max(self._passes.values(), default=0):
+        while self._is_sharp():
             self._settled.add((size, nearest))
             gap = range(min(edge, nearest) + 1, max(edge, nearest))
             if gap and (case := self._at(size, _between(gap), gap)):

@@ -11,7 +11,7 @@ import numpy as np
 
 from normspec.backend.support import capabilities
 from normspec.cases.case import Case
-from normspec.cases.cost import CALL, COMPILATION, Meter
+from normspec.cases.cost import CALL, COMPILATION, Meter, cost
 from normspec.cases.geometry import extent, is_valid
 from normspec.diagnosis.conditions.features import features_of
 from normspec.diagnosis.conditions.sizes import Size, free_dimensions, sizes_of
@@ -50,11 +50,8 @@ class Examples:
         self.read = cache(lambda trait, case: trait.read(case))
         self._experiment, self._values, self._seeds = experiment, values, count(first.seed + 1)
         self._meter, self._tries = Meter(compiles=session.compiles), 0
-        self._budget = (
-            _COMPILATIONS * COMPILATION
-            if session.compiles
-            else 3 * _TRIES * CALL + _TRIES * first.size
-        )
+        usual = 2 * cost(first.size, 0, extent(first)[0]) + CALL
+        self._budget = _COMPILATIONS * COMPILATION if session.compiles else _TRIES * usual
 
     @property
     def exhausted(self) -> bool:

@@ -101,6 +101,9 @@ def _levels(factor: Factor) -> Feature:
         if 0 not in indices and len(levels) == len(factor.levels) - 1 and factor.words:
             return factor.cause or cause, factor.words
         words = either([level.words or factor.words for level in levels])
+        if len(levels) == len(factor.levels) - 1 > 1:
+            (other,) = (level for level in factor.levels if level not in levels)
+            words = other.words.replace(" is ", " is not ") if " is the " in other.words else words
         return (USUAL_CALL if 0 in indices else cause), words
 
     return Feature(factor.index, *_variation(factor), describe)

@@ -79,7 +79,8 @@ class Condition(NamedTuple):
         """The condition without the terms that a case breaks."""
         if not self.only:  # It says that these calls fail, which fewer terms would make false.
             return self
-        return Condition(*(tuple(t for t in terms if t.holds(case)) for terms in self[:2]))
+        path, values = (tuple(t for t in terms if t.holds(case)) for terms in self[:2])
+        return Condition(path, values)
 
     @property
     def words(self) -> str:
