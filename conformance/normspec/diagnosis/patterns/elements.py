@@ -43,7 +43,9 @@ def alone(sample: Sample) -> Iterator[Pattern]:
     right = all(name in outcome.outputs for name in others) and all(
         problem.output == sample.name for problem in outcome.problems
     )
-    if right and sample.clear and not sample.per_element and SUBJECTS[others[0]] in outcome.ratios:
+    # In groups of one value h is 0, and dweight is right whatever is summed.
+    telling = sample.clear and sample.matrix.shape[1] > 1
+    if right and telling and not sample.per_element and SUBJECTS[others[0]] in outcome.ratios:
         verb = "are" if len(others) > 1 else "is"
         yield Pattern("one-output", f"only {{}} is wrong: {' and '.join(others)} {verb} right")
 
