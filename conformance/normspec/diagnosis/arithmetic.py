@@ -103,7 +103,9 @@ def rough_statistics(experiment: Experiment, case: Case) -> Diagnosis | None:
         data="normal", scale=4.0, eps=1e-5, mask="none", running="random", **NEUTRAL
     )
     cases = (case, probe, probe.but(scale=32.0))
-    if not all(explains(experiment, each) and experiment.problem(each) for each in cases):
+    # By value, since the fit is of one call, and a procedure of several may fail in another.
+    wrong = experiment.by_value().problem
+    if not all(explains(experiment, each) and wrong(each) for each in cases):
         return None
     # ε matters far less at the larger scale, so it cannot be at fault if both are as rough.
     near, far = (_fit(experiment, probe.but(scale=s), shifts=case.narrow) for s in (4.0, 32.0))
