@@ -3,7 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
-from math import ceil, inf, isqrt
+from itertools import chain
+from math import ceil, isqrt
 from statistics import median_low
 
 from normspec.cases.case import Case
@@ -33,7 +34,7 @@ class Challenge:
             cases = self._of_feature(term.trait)
         else:
             cases = (self._of_bound if term.is_bound else self._of_multiple)(term.trait)
-        for case in filter(None, cases):
+        for case in filter(None, chain(cases, self._at_random())):
             run = examples.add(case)
             if term not in examples.terms or examples.exhausted:
                 return False
@@ -67,13 +68,31 @@ class Challenge:
         edge = ((r, case) for case, r in inside if examples.read(term.trait, case) == term.value)
         ratio, case = max(edge, key=lambda pair: pair[0])
         # In a long sum, one wrong term shows only while sparse data happens to hit it.
-        return examples.on_dense_data(case) if term.test == "to" and ratio < inf else ratio
+        return min(ratio, examples.on_dense_data(case)) if term.test == "to" else ratio
 
     def _nearest_pass(self) -> int:
         examples, term = self._examples, self._term
         alone = (case for case in examples.passing if examples.broken(case) == [term])
         values: list[int] = [examples.read(term.trait, case) for case in alone]
         return min(values, key=lambda value: abs(value - term.value))
+
+    def _at_random(self) -> Iterator[Case | None]:
+        """Cases of other proportions, since one size can stand in for another that it goes with."""
+        examples, random, trait = self._examples, self._random, self._term.trait
+        if not self._is_sharp():
+            return
+
+        def traded(case: Case, _: int) -> Case:
+            return variations.traded(case, random)
+
+        def anything(case: Case, _: int) -> Case:
+            case = variations.with_other_sizes(case, random, max(2**13, 3 * case.size))
+            case = variations.with_other_features(case, examples.features, random, 0.2)
+            own = [trait] if isinstance(trait, Feature) else []
+            return variations.with_other_features(case, own, random, 1)
+
+        for vary in [traded] * 3 * isinstance(trait, Size) + [anything] * 2:
+            yield examples.propose(vary, self._term)
 
     def _of_feature(self, feature: Feature) -> Iterator[Case | None]:
         """Each other value twice, and then with each dimension larger."""
@@ -169,7 +188,11 @@ class Challenge:
             if term.is_bound:
                 value = (value // step + round(random.uniform(-attempt, attempt) / 8)) * step
             if beside:
-                case = variations.scaled(case, *beside)
+                part, factor = beside
+                # Another term may leave that dimension less room.
+                case = variations.scaled(
+                    case, part, factor if attempt < 10 else min(factor, 2 + attempt % 2)
+                )
             elif attempt >= PROPOSALS // 2:
                 case = variations.with_other_sizes(case, random, 2 * case.size)
             return variations.with_size(case, size, max(value, 1), random)

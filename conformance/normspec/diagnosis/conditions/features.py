@@ -130,7 +130,9 @@ def _layout(factor: Factor) -> Feature:
             return factor.cause, inset
         # A parameter mostly has one axis, and so few ways of not being contiguous.
         most = len(kinds) == len(strided) > (3 if SLOTS[array].per == "element" else 1)
-        return factor.cause, factor.words if most else either(sorted(kinds))
+        # Channels-last is one of the permutations.
+        said = {*kinds} - {f"{noun} is channels-last" * (f"{noun} is permuted" in kinds)}
+        return factor.cause, factor.words if most else either(sorted(said))
 
     return Feature(read, *_variation(factor), describe, hides=[f"{noun} is broadcast"])
 

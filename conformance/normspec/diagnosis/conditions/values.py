@@ -25,7 +25,7 @@ def revealing(experiment: Experiment, case: Case) -> list[Case]:
     random = PARAMETER_VALUES.at(case, "random")
     usual = random.but(scale=USUAL.scale, offset=0.0)
     kinds = [
-        usual.but(data="peaks", dy="aligned" if case.backward else "none"),
+        usual.but(data="normal", dy="aligned" if case.backward else "none"),
         usual.but(data="sparse", dy="sparse" if case.backward else "none"),
         random,
         case,
@@ -47,6 +47,8 @@ def on_values(experiment: Experiment, case: Case) -> tuple[Term, ...]:
         _having(kind, words)
         for kind, words, without in _special(case)
         if without != case and experiment.all_pass([without])
+        # No other output is the same in a forward as in a backward.
+        if kind != DIFFERENTIATED.cause or experiment.finding.problem.output == "y"
     ]
     return tuple(needed) if needed and experiment.fails_anew(case) else ()
 

@@ -27,6 +27,14 @@ def scaled(case: Case, part: int, factor: float) -> Case:
     return rebuilt(case, sizes)
 
 
+def traded(case: Case, random: Random) -> Case:
+    """The case with a factor moved from one dimension to another."""
+    sizes, (source, sink) = [*dimensions(case)], random.sample(free_dimensions(case.op), 2)
+    factor = random.choice([2, 2, 3, 4, sizes[source] or 1])
+    sizes[source], sizes[sink] = -(-sizes[source] // factor), sizes[sink] * factor
+    return rebuilt(case, sizes)
+
+
 def with_other_sizes(case: Case, random: Random, largest: int) -> Case:
     """The case with some of its dimensions changed, if that fits into so many elements."""
     sizes = [*dimensions(case)]

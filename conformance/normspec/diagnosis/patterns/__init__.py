@@ -6,6 +6,7 @@ Each of several failing calls lists the patterns that it shows. Only one that th
 import numpy as np
 
 from normspec.cases.case import Case
+from normspec.cases.matrix import Matrix
 from normspec.diagnosis.experiment import Diagnosis, Experiment
 from normspec.diagnosis.patterns.elements import alone, located
 from normspec.diagnosis.patterns.fits import fitted
@@ -25,6 +26,8 @@ def described(experiment: Experiment, case: Case) -> Diagnosis | None:
     shown = [_shown(experiment, each, base.output) for each in cases]
     alike = [shown[at] for at, each in enumerate(cases) if each.shape == base.case.shape]
     for pattern in shown[0]:
+        if pattern.kind.startswith("miscounted") and not (pattern.part or _varies(pattern, cases)):
+            continue  # At one length, the last term may as well be the first of a block.
         # Within one shape, even the details must agree.
         if all(pattern in each for each in alike) and all(_has(each, pattern) for each in shown):
             settled = _settled(pattern, shown)
@@ -47,6 +50,13 @@ def _shown(experiment: Experiment, case: Case, output: str) -> list[Pattern]:
             patterns[:0] = (p for p in _shown(experiment, case, main) if p.kind in OF_STATISTICS)
         patterns += miscounted(sample)
         return [*patterns, *located(sample, filled=False), *fitted(sample), *alone(sample)]
+
+
+def _varies(pattern: Pattern, cases: list[Case]) -> bool:
+    """Whether the sum that a pattern is about has very different lengths in these cases."""
+    by_parameter = pattern.kind == "miscounted-terms"
+    lengths = [Matrix(case, by_parameter=by_parameter).shape[1] for case in cases]
+    return max(lengths) >= 1.5 * min(lengths)
 
 
 def _has(patterns: list[Pattern], pattern: Pattern) -> bool:

@@ -1,6 +1,6 @@
 """Reading a printed condition back into tests of a call, from its words alone.
 
-Where words leave room, an absent array counts as contiguous, each array has one layout, "the last
+Where words leave room, an absent array counts as contiguous, channels-last is permuted too, "the last
 axis" means that axis alone, and a matrix has its channels first.
 """
 
@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from zoo.generated.paths import SIZES, TESTS, layout
+from zoo.generated.paths import SIZES, TESTS, layout, other_sizes
 from zoo.generated.samples import by_channel
 
 
@@ -88,6 +88,10 @@ def has_odd_stride(a):
 
 def of_array(noun, name):
     tests = {f"is {each}": lambda a, each=each: layout_name(a) == each for each in LAYOUTS}
+    tests["is permuted"] = lambda a: layout(a) == "permuted"
+    tests["is misaligned"] = lambda a: (
+        starts_late(a) and (a.ctypes.data - a.base.ctypes.data) % 16 > 0
+    )
     tests["is not contiguous"] = lambda a: layout_name(a) != "contiguous"
     tests["does not start its buffer"] = starts_late
     tests["has an unusual stride on an axis of size 1"] = has_odd_stride
@@ -145,10 +149,20 @@ FEATURES = {
             "the channel axis is not 1",
             lambda call: call.parameter_axes == (1,),
         ),
-        "the channel axis is the last": lambda call: call.channels_last,
+        **pair(
+            "the channel axis is the last",
+            "the channel axis is not the last",
+            lambda call: call.channels_last,
+        ),
         "the channel axis is neither 1 nor the last": lambda call: (
             call.parameter_axes != (1,) and not call.channels_last
         ),
+    },
+    "equal axes": {
+        "another axis is as long as the weight": lambda call: any(
+            size > 1 and size in other_sizes(call)
+            for size in np.take(call.x.shape, call.parameter_axes)
+        )
     },
     "sign": pair("an axis is negative", "no axis is negative", is_negative),
     "weight": pair("weight is None", "weight is given", lambda call: call.weight is None),
