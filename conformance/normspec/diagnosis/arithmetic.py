@@ -83,7 +83,7 @@ def large_mean(experiment: Experiment, case: Case) -> Diagnosis | None:
         text = "the variance loses its digits when the mean is large, as E[x²] − E[x]² does"
         return Diagnosis(Cause("cancellation", text), explains)
     return Diagnosis(
-        Cause("large-mean", "fails only when the mean is large beside the deviation"), explains
+        Cause("large-mean", "passes once the mean is small beside the deviation"), explains
     )
 
 

@@ -232,6 +232,7 @@ def _precedence(finding: Finding) -> tuple[bool | int, ...]:
     return (
         clause.level == "SHOULD",
         finding.problem.weak,
+        finding.problem.subject == "masked",
         clause.area == "accuracy",
         finding.clause != finding.check,
         finding.case.dtype != "float32",

@@ -64,7 +64,8 @@ class Challenge:
         examples, term = self._examples, self._term
         inside = examples.failing.items()
         if not term.is_bound:
-            return median_low(ratio for _, ratio in inside)
+            usual, smallest = median_low(examples.failing.values()), next(iter(examples.failing))
+            return usual if term.test == "among" else min(usual, examples.on_dense_data(smallest))
         edge = ((r, case) for case, r in inside if examples.read(term.trait, case) == term.value)
         ratio, case = max(edge, key=lambda pair: pair[0])
         # In a long sum, one wrong term shows only while sparse data happens to hit it.

@@ -24,7 +24,8 @@ PROPOSALS = 40
 """How many variations are made in the hope that one has what is wanted."""
 _TRIES, _COMPILATIONS = 250, 40
 _LARGEST = 2**23
-_GROSS = 100
+_NOISE, _GROSS = 16, 100
+"""Errors over bound: the most that may be mere weak arithmetic, and the least that is plain."""
 _ROOM = 8
 """So wide a group shows a fault even when some of it is masked out."""
 
@@ -65,9 +66,13 @@ class Examples:
         """Try a case on fresh data. Returns it as it was run, or None if it showed nothing."""
         self._tries += 1
         experiment, passed = self._experiment, dict[Case, float]()
-        for like in self._values:
-            each = with_values(case, like).but(seed=next(self._seeds))
+        tries = [with_values(case, like) for like in self._values]
+        # Padding at one end, or none, may hide just the elements that matter.
+        tries += [tries[0].but(mask="random")] * (case.mask in ("all", "lengths", "leading"))
+        for each in (each.but(seed=next(self._seeds)) for each in tries):
             if not (outcome := experiment.outcome(each)):
+                if passed:
+                    break
                 return None
             self._meter.charge(outcome.call)
             run, problem = experiment.session.suit(each), experiment.problem(each)
@@ -132,7 +137,7 @@ class Examples:
     def _is_as_large(self, problem: Problem) -> bool:
         """Whether an error that weak arithmetic could explain is like those that it could not."""
         usual = median_low(self.failing.values() or [inf])
-        return problem.weak and (problem.ratio or inf) > usual / 64
+        return problem.weak and (problem.ratio or inf) > min(usual / 1000, _NOISE)
 
     def _is_usable(self, case: Case) -> bool:
         if not is_valid(case) or case.size > max(_LARGEST, 2 * self._values[0].size):

@@ -1,6 +1,7 @@
 """Conditions on the values of a call, and values on which a fault shows."""
 
 from collections.abc import Iterator
+from math import inf
 
 from normspec.cases.case import USUAL, Case
 from normspec.cases.factors.arguments import DIFFERENTIATED, PARAMETER_VALUES
@@ -10,6 +11,8 @@ from normspec.diagnosis.conditions.terms import Term
 from normspec.diagnosis.experiment import Experiment
 
 _FIELDS = ("data", "scale", "offset", "eps", "dy", "momentum", "padding", "steps")
+_PLAIN = 1000
+"""An error over bound beyond which one kind of value is as good as another."""
 
 
 def with_values(case: Case, like: Case) -> Case:
@@ -28,11 +31,18 @@ def revealing(experiment: Experiment, case: Case) -> list[Case]:
         usual.but(data="normal", dy="aligned" if case.backward else "none"),
         usual.but(data="sparse", dy="sparse" if case.backward else "none"),
         random,
-        case,
+        usual.but(data="normal", scale=case.eps**0.5 or USUAL.scale),
     ]
-    failing = (each for each in dict.fromkeys(kinds) if _mostly_fails(experiment, each))
-    by_data = {(each.data, each.dy, each.scale): each for each in reversed([*failing])}
-    return [*reversed(by_data.values())][:3]
+    distinct = {(each.data, each.dy, each.scale): each for each in kinds}.values()
+    failing = [each for each in distinct if _mostly_fails(experiment, each)]
+
+    def strength(each: Case) -> float:
+        problem = experiment.problem(each)
+        return min(problem.ratio or inf, _PLAIN) if problem else 0
+
+    # The fault may need its own parameters.
+    own = [case] if not failing and _mostly_fails(experiment, case) else []
+    return sorted(failing, key=strength, reverse=True)[:3] or own
 
 
 def _mostly_fails(experiment: Experiment, case: Case) -> bool:

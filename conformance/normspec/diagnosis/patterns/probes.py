@@ -13,6 +13,8 @@ from normspec.diagnosis.patterns.sample import CLEAR
 from normspec.oracle.outcome import SUBJECTS
 
 _SHORT, _SMALL, _LARGEST = 6, 2**16, 2**22
+_ORDINARY = 64
+"""The largest scale of x whose errors are described."""
 
 
 class Probe(NamedTuple):
@@ -27,6 +29,9 @@ def clearest(experiment: Experiment, case: Case) -> Probe | None:
     """The variation to describe: the plainest that is clearly wrong, or else the most wrong."""
     # What becomes of a NaN, or of a later call, is a cause of another sort.
     if case.steps or case.data == "non-finite" or not 0 < case.size <= _LARGEST:
+        return None
+    # Nor does what overflow leaves behind tell where a fault lies.
+    if case.scale > _ORDINARY:
         return None
     found: list[Probe] = []
     for start in dict.fromkeys(_starts(case, experiment.finding.case)):

@@ -1,7 +1,7 @@
 """Reading a printed condition back into tests of a call, from its words alone.
 
-Where words leave room, an absent array counts as contiguous, channels-last is permuted too, "the last
-axis" means that axis alone, and a matrix has its channels first.
+Where words leave room, an absent array counts as contiguous, channels-last is permuted too, "the
+last axis" means that axis alone, and a matrix has its channels first.
 """
 
 import re
