@@ -192,11 +192,13 @@ def _by_value(session: Session, finding: Finding) -> Finding:
     procedure = CHECKS[finding.check].procedure
     if procedure is procedures.fresh_output and finding.problem.subject != "earlier":
         return finding._replace(check=DEFINITION, case=finding.case.but(steps=("new-arrays",)))
-    if procedure not in (relations.reordered, relations.repadded):
+    compares = procedure in (relations.reordered, relations.repadded)
+    if not compares and (procedure is procedures.values or not finding.problem.raised):
         return finding
     relation = Experiment(session, finding)
     for case in (finding.case, relation.as_run(finding.case)):
-        if (problem := relation.by_value().problem(case)) and not problem.weak:
+        problem = relation.by_value().problem(case)
+        if problem and not problem.weak and problem.raised == finding.problem.raised:
             return finding._replace(check=DEFINITION, case=case, problem=problem)
     return finding
 

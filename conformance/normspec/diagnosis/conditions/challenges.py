@@ -163,7 +163,13 @@ class Challenge:
                     yield self._at(size, value, beside=(part, 0 if upper else 9))
             elif len(size.parts) > 1:
                 yield examples.propose(partial(self._by_way_of, size, part, nearest), self._term)
-        beyond = (nearest + 1, 3 * nearest // 2 | 1, 2 * nearest, 4 * nearest + 3)
+        beyond = (
+            nearest + 1,
+            3 * nearest // 2 | 1,
+            2 * nearest,
+            4 * nearest + 3,
+            (nearest | 1023) + 1,
+        )
         for value in (nearest, *(beyond if upper else (nearest - 1, nearest // 2 | 1))):
             yield self._at(size, value)
 

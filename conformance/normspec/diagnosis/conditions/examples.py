@@ -51,7 +51,7 @@ class Examples:
         self.read = cache(lambda trait, case: trait.read(case))
         self._experiment, self._values, self._seeds = experiment, values, count(first.seed + 1)
         self._meter, self._tries = Meter(compiles=session.compiles), 0
-        usual = 2 * cost(first.size, 0, extent(first)[0]) + CALL
+        usual = 4 * cost(first.size, 0, extent(first)[0]) + CALL
         self._budget = _COMPILATIONS * COMPILATION if session.compiles else _TRIES * usual
 
     @property

@@ -55,7 +55,8 @@ def narrowest(trait: Trait, values: Collection[Any]) -> Iterator[Term]:
     yield Term(trait, "to", max(values))
     if min(values):
         yield Term(trait, "no multiple", 2 * max(value & -value for value in values))
-        yield Term(trait, "multiple", (common := gcd(*values)) & -common)
+    if common := gcd(*values):
+        yield Term(trait, "multiple", common & -common)
 
 
 class Condition(NamedTuple):

@@ -39,8 +39,10 @@ def nearby(examples: Examples) -> Iterator[Case | None]:
 
 
 def planned(examples: Examples) -> Iterator[Case | None]:
-    """Each feature with a new value, and each size odd, round, low and far larger."""
-    yield from (_with_new(examples, feature) for feature in examples.features)
+    """Each feature with new values, and each size odd, round, low and far larger."""
+    for feature in examples.features:
+        for _ in range(1 + len(feature.values) // 5):
+            yield _with_new(examples, feature)
     for size in examples.sizes:
         for kind in ("odd", "round", *["low", "far"] * (not size.derived)):
             yield _resized(examples, size, kind)

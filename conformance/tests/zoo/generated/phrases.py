@@ -190,11 +190,8 @@ FEATURES = {
         "the batch is empty": never,
     },
     "pass": {"a gradient is taken": lambda call: call.dy is not None},
-    # No path depends on these, and the samples' values are ordinary but for a large mean.
+    # No path depends on these, and the samples' values are ordinary.
     "values": {
-        "the mean is large beside the deviation": lambda call: (
-            abs((x := call.x.astype(float)).mean()) > 4 * x.std()
-        ),
         EARLIER_CALL: never,
         "ε is 0": never,
         "momentum is 0 or 1": never,
