@@ -118,3 +118,14 @@ def test_blocks_find_the_same_element_as_the_whole(case, dtype, backward, data):
         patch.setattr(compare, "BLOCK", 8)
         worst = compare.compare(call, outputs, Conventions())[name]
     assert (worst.ratio, worst.at) == (np.inf, at)
+
+
+def test_an_ill_conditioned_dweight_need_be_finite_only_if_its_bound_fits_the_dtype():
+    fields = {"eps": 7e-8, "data": "almost-constant", "scale": 200.0, "offset": 603.0}
+    case = Case("batch_norm", "float16", (3, 1, 576), dy="large", seed=340251, **fields)
+
+    def bound(case):
+        return compare.expectations(fill(case), ["dweight"], Conventions())["dweight"].bound
+
+    assert np.isnan(bound(case)).all()
+    assert np.isinf(bound(case.but(wide_parameters=True))).all()

@@ -125,7 +125,7 @@ def _blocks(
     views = {name: to_view(name, array, groups) for name, array in call.arrays.items()}
     arithmetic = Arithmetic(case.dtype, model)
     sums = {
-        name: Expected(np.zeros(views["weight"].shape), np.zeros(views["weight"].shape))
+        name: np.zeros((3, *views["weight"].shape))
         for name in names
         if SLOTS[name].subject == "parameters"
     }
@@ -146,12 +146,12 @@ def _blocks(
             else:
                 yield name, index, truth.expected(name)
     stored = format_of(case.parameter_dtype)
-    for name, (want, term_bounds) in sums.items():
+    for name, (want, term_bounds, vague) in sums.items():
         # Spec 1.0 admits rounding the products dy · h, and its formula forgets their underflow.
         term = arithmetic.x if name == "dweight" else stored
         bound = np.maximum(sum_bound(stored, term, terms, term_bounds, want), EXACT)
-        fits = np.abs(want) + np.where(np.isinf(bound), 0, bound) < stored.largest
-        yield name, (), Expected(want, np.where(fits, bound, np.nan))
+        fits = np.abs(want) + bound < stored.largest
+        yield name, (), Expected(want, np.where(fits, np.where(vague, np.inf, bound), np.nan))
 
 
 def _indices(groups: Groups) -> list[Index]:

@@ -126,11 +126,13 @@ class Truth:
         )
         return Expected(want, self._in_domain(want, bound, self.case.dtype))
 
-    def parameter_terms(self, name: str, terms: Any, copies: Array | None) -> Expected:
+    def parameter_terms(self, name: str, terms: Any, copies: Array | None) -> list[Array]:
         """These groups' share of dweight or dbias, which has `terms` terms in all.
 
-        Each group counts as often as `copies` says.
+        It has the true value, the bound, and how many of the groups are ill-conditioned. Each
+        group counts as often as `copies` says.
         """
+        vague = np.asarray(self.vague & (name == "dweight"))
         if name == "dbias":
             want, bound = self._dy, bounds.dbias_term_bound(self.arithmetic, terms, self._dy_size)
         else:
@@ -138,11 +140,12 @@ class Truth:
             bound = bounds.dweight_term_bound(
                 self.arithmetic, self.error, terms, self._h_size, self._dy_size, offset
             )
-            bound = self._in_domain(want, bound, self.case.dtype)
+            bound = self._in_range(want, bound, self.case.dtype)
         if copies is not None:
             want, bound = want * copies, bound * copies
         shared = self.groups.shared_axes
-        return Expected(want.sum(shared, keepdims=True), bound.sum(shared, keepdims=True))
+        vague = vague.reshape(vague.shape or (1,) * want.ndim)
+        return [each.sum(shared, keepdims=True) for each in (want, bound, vague)]
 
     @cached_property
     def _dy(self) -> Array:
@@ -182,6 +185,11 @@ class Truth:
         )
 
     def _in_domain(self, want: Array, bound: Array, dtype: str) -> Array:
+        bound = self._in_range(want, bound, dtype)
+        return np.where(self.vague & ~np.isnan(bound), np.inf, bound) if self.vague.any() else bound
+
+    def _in_range(self, want: Array, bound: Array, dtype: str) -> Array:
+        """The bound, or NaN where a condition of the domain other than the first fails."""
         unbound = self.overflows
         if self.case.backward:
             # The derivative of a root halves the cube, and that of a mean divides it by n.
@@ -189,10 +197,8 @@ class Truth:
             unbound = unbound | (cube > -np.log(self.arithmetic.x.t))
         largest = format_of(dtype).largest
         # Only float16 is narrow enough for a result to overflow where the statistics do not.
-        if dtype == "float16" or self.case.data == "non-finite":
+        if dtype == "float16" or self.case.data == "non-finite" or self.vague.any():
             unbound = unbound | ~(np.abs(want) + bound < largest)
-        if self.vague.any():
-            bound = np.where(self.vague, np.inf, bound)
         return np.where(unbound, np.nan, bound) if unbound.any() else bound
 
     def _must_be_nan(self) -> Array:

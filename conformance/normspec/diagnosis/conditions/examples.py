@@ -137,7 +137,8 @@ class Examples:
     def _is_as_large(self, problem: Problem) -> bool:
         """Whether an error that weak arithmetic could explain is like those that it could not."""
         usual = median_low(self.failing.values() or [inf])
-        return problem.weak and (problem.ratio or inf) > min(usual / 1000, _NOISE)
+        is_alike = problem.weak and not self._experiment.finding.problem.raised
+        return is_alike and (problem.ratio or inf) > min(usual / 1000, _NOISE)
 
     def _is_usable(self, case: Case) -> bool:
         if not is_valid(case) or case.size > max(_LARGEST, 2 * self._values[0].size):
