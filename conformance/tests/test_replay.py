@@ -48,7 +48,7 @@ def test_a_case_survives_being_written_as_a_word():
 def test_the_printed_command_fails_until_the_kernel_is_mended(cli, kernel_file, tmp_path):
     path = kernel_file("eps = 1e-6", name="my kernel's.py")
     output = cli("run", path.name, "--dtype", "float32", "--clause", "eps.value").stdout
-    (line,) = (line for line in output.splitlines() if "normspec replay" in line)
+    line, _worst = (line for line in output.splitlines() if "normspec replay" in line)
     words = shlex.split(line)[1:]
     assert cli(*words, "--script", "bug.py").returncode == 1
     assert "AssertionError: y: got" in run_script(tmp_path / "bug.py").stderr

@@ -8,7 +8,7 @@ import msgspec
 from normspec.cases.case import Case
 from normspec.diagnosis import severity
 from normspec.diagnosis.blame import DEFINITION, STEP, Finding
-from normspec.diagnosis.conditions import Condition, is_special, with_values
+from normspec.diagnosis.conditions import Condition, with_values
 from normspec.diagnosis.experiment import Diagnosis, Experiment
 from normspec.results.records import Cause, Cell, Example, Failure
 from normspec.spec import clauses
@@ -21,6 +21,8 @@ _OF_16_BITS = {
     "large-mean": "fails at a large mean",
 }
 """What one step in 16 bits can bring about, the most telling first."""
+OF_ARITHMETIC = (*_OF_16_BITS, "cancellation", "rough-root", "float32-inside")
+"""The kinds of cause whose errors depend on the values."""
 
 
 def unexplained(finding: Finding) -> Failure:
@@ -43,6 +45,11 @@ def is_optional(finding: Finding) -> bool:
     return clauses()[finding.clause].level == "SHOULD"
 
 
+def _is_ordinary(finding: Finding) -> bool:
+    """Whether its error is of the usual size for its fault. A wild weight magnifies any."""
+    return severity.is_realistic(finding.case) and finding.case.weight != "wild"
+
+
 @dataclass(eq=False)
 class Fault:
     """What has been learnt from one finding, and the others that were put down to the same."""
@@ -55,16 +62,25 @@ class Fault:
 
     @property
     def error(self) -> float:
-        return max(finding.problem.error for finding in self.findings)
+        """The largest on ordinary values, which alone can be compared."""
+        first, *others = self.findings
+        return max(each.problem.error for each in (first, *filter(_is_ordinary, others)))
 
     @property
     def cells(self) -> list[Cell]:
         return [*dict.fromkeys(finding.cell for finding in self.findings)]
 
     @property
+    def cause(self) -> Cause | None:
+        """What says most: a mechanism, a condition, or what the error looks like."""
+        if self.diagnosis:
+            return self.diagnosis.cause
+        telling = self.condition.is_narrow or self.condition.values or not self.pattern
+        return (self.condition.cause if telling else None) or self.pattern or self.smallest.cause
+
+    @property
     def kind(self) -> str:
-        cause = self.diagnosis.cause if self.diagnosis else self.condition.cause or self.pattern
-        return cause.kind if cause else ""
+        return self.cause.kind if self.cause else ""
 
     def has(self, function: str) -> bool:
         return any(finding.case.function == function for finding in self.findings)
@@ -87,19 +103,23 @@ class Fault:
 
     def on_path(self, case: Case) -> bool:
         """Whether the case runs the code that has this fault."""
-        return self.has(case.function) and all(term.holds(case) for term in self.condition.path)
+        # If it could not be shrunk, it needs some size, even where no limit was found.
+        is_large = self.condition.is_narrow or STEP * case.size >= self.smallest.case.size
+        return (
+            self.has(case.function)
+            and is_large
+            and all(term.holds(case) for term in self.condition.path)
+        )
 
     def covers(self, finding: Finding) -> bool:
         """Whether nothing about a finding tells it from those that are known."""
         subjects = {each.problem.subject for each in self.findings}
         alike = self.may_have(finding) and finding.problem.subject in subjects
-        inside = self.has(finding.case.function) and self.condition.holds(finding.case)
+        inside = self.on_path(finding.case) and self.condition.holds(finding.case)
         return alike and inside and not self.is_dwarfed_by(finding)
 
     def is_dwarfed_by(self, finding: Finding) -> bool:
-        gross = (
-            finding.rank == "wrong" and not finding.problem.weak and not is_special(finding.case)
-        )
+        gross = finding.rank == "wrong" and not finding.problem.weak and _is_ordinary(finding)
         return gross and not self.condition.is_narrow and finding.problem.error > STEP * self.error
 
     def shows_in(self, experiment: Experiment) -> bool:
@@ -113,15 +133,38 @@ class Fault:
         # It may be everywhere, but show only on some values. Then these must be among them.
         twin = with_values(smallest, finding.case).but(dtype=finding.case.dtype)
         twin = twin.but(wide_parameters=twin.wide_parameters and twin.narrow)
-        return not self.diagnosis and experiment.by_value().problem(twin) is not None
+        slight = self.findings[0].problem.marginal > finding.problem.marginal
+        return not (self.diagnosis or slight) and experiment.by_value().problem(twin) is not None
+
+    def is_one_with(self, new: "Fault", *, live: bool) -> bool:
+        """Whether looking into another finding has shown nothing that sets it apart."""
+        finding, case, smallest = new.findings[0], new.smallest.case, self.smallest.case
+        if is_optional(finding) or not live:
+            # Without more to go by, the clause tells faults apart.
+            return not (new.kind or self.kind) and finding.clause == self.smallest.clause
+        if {self.kind, new.kind} == {"earlier-call", "unrepeatable"}:
+            return True
+        if not self.has(case.function) or not new.on_path(smallest.but(dy=case.dy)):
+            return False
+        if not self.on_path(case):  # Perhaps its path is wider than it seemed.
+            return new.condition.is_narrow and bool(new.pattern) and new.pattern == self.pattern
+        if self.condition.is_narrow:
+            return True
+        if not (self.condition.holds(case) and new.condition.holds(smallest.but(dy=case.dy))):
+            return False
+        if new.diagnosis or new.kind in _OF_16_BITS:
+            return new.kind == self.kind
+        # Arithmetic does not account for a gross error that its own test cannot explain.
+        partial = self.kind in OF_ARITHMETIC or self.findings[0].problem.marginal
+        return finding.problem.marginal or not partial
 
     def failure(self) -> Failure:
         worst = unexplained(max(self.findings, key=lambda finding: finding.gravity))
-        cause = self.diagnosis.cause if self.diagnosis else self.condition.cause
+        cause = self.cause
         return msgspec.structs.replace(
             self.smallest,
             cells=self.cells,
-            cause=cause or self.pattern or self.smallest.cause,
+            cause=cause,
             condition=self.condition.words,
             pattern=self.pattern if cause and cause.is_condition else None,
             rank=worst.rank,
@@ -143,7 +186,7 @@ def with_16_bits_joined(faults: list[Fault]) -> list[Fault]:
         alike = (first for first in groups if first.on_path(fault.smallest.case))
         groups.setdefault(next(alike, fault), []).append(fault)
     for first, group in groups.items():
-        cause = first.failure().cause
+        cause = first.cause
         assert cause
         if also := dict.fromkeys(
             _OF_16_BITS[each.kind] for each in group if each.kind != first.kind
@@ -157,3 +200,14 @@ def with_16_bits_joined(faults: list[Fault]) -> list[Fault]:
             first.widen(other.smallest.case)
             first.findings += other.findings
     return [fault for fault in faults if fault in groups or fault not in narrow]
+
+
+def reassign(faults: list[Fault]) -> None:
+    """Give a narrow fault the gross findings on its path that a wider one was given before it."""
+    narrow = [fault for fault in faults if fault.condition.is_narrow]
+    for wide in (fault for fault in faults if fault not in narrow):
+        limit = STEP * wide.error
+        for finding in [each for each in wide.findings if each.problem.error > limit]:
+            if fault := next((fault for fault in narrow if fault.covers(finding)), None):
+                wide.findings.remove(finding)
+                fault.add(finding)

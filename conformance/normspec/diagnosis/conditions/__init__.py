@@ -2,6 +2,6 @@
 
 from normspec.diagnosis.conditions.path import path_of
 from normspec.diagnosis.conditions.terms import Condition
-from normspec.diagnosis.conditions.values import is_special, on_values, with_values
+from normspec.diagnosis.conditions.values import on_values, with_values
 
-__all__ = ["Condition", "is_special", "on_values", "path_of", "with_values"]
+__all__ = ["Condition", "on_values", "path_of", "with_values"]

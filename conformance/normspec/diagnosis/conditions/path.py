@@ -28,15 +28,18 @@ def path_of(experiment: Experiment, case: Case) -> Condition:
             bias, running = map(values[0].recipe_layout, ("bias", "running_mean"))
             first = values[0].but(bias_layout=bias, running_layout=running)
             if any(examples.add(first) in examples.failing for _ in range(2)):
-                return _settle(examples)
+                return _settle(examples, compiles=experiment.session.compiles)
     return Condition()
 
 
-def _settle(examples: Examples) -> Condition:
+def _settle(examples: Examples, *, compiles: bool) -> Condition:
     withstood: dict[Term, Challenge] = {}
     settled: set[Hashable] = set()
     for each in filter(None, trials.nearby(examples)):
         examples.add(each)
+    # If the smallest case needs nothing unusual, it is not worth a compiler's time to go on.
+    if compiles and not Condition(tuple(examples.terms)).is_narrow:
+        return Condition()
     planned, results = filter(None, trials.planned(examples)), list[bool]()
     while not examples.exhausted and len(results) < _FRESH:
         terms = {*examples.terms}

@@ -8,7 +8,7 @@ from normspec.diagnosis.conditions.examples import PROPOSALS, Examples
 from normspec.diagnosis.conditions.features import Feature
 from normspec.diagnosis.conditions.sizes import Size
 
-_FAR = 2**20
+_FAR = 2**19
 """The elements of a case that looks for an upper limit."""
 
 

@@ -63,11 +63,6 @@ def on_values(experiment: Experiment, case: Case) -> tuple[Term, ...]:
     return tuple(needed) if needed and experiment.fails_anew(case) else ()
 
 
-def is_special(case: Case) -> bool:
-    """Whether something about its values could be a condition."""
-    return any(kind != DIFFERENTIATED.cause for kind, *_ in _special(case))
-
-
 def _having(kind: str, words: str) -> Term:
     def read(case: Case) -> bool:
         return any(kind == its for each in members(case) for its, *_ in _special(each))
