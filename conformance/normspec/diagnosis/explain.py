@@ -33,16 +33,18 @@ def explain(session: Session, findings: list[Finding]) -> list[Failure]:
             further -= 1
             _account_for(session, finding, faults)
         else:
-            _put_with(finding, own, faults)
+            _put_with(finding, own)
     reassign(faults)
+    for fault in faults:
+        if any(fault.resembles(other) for other in faults):
+            fault.condition = fault.condition._replace(only=False)
     return [fault.failure() for fault in with_16_bits_joined(faults)]
 
 
-def _put_with(finding: Finding, own: list[Fault], faults: list[Fault]) -> None:
-    """Add a finding that is not looked into to the likeliest fault, such as one of its result."""
+def _put_with(finding: Finding, own: list[Fault]) -> None:
+    """Add a finding that is not looked into to the likeliest of its result's faults."""
     case = finding.case
-    others = (f for f in faults if f.may_have(finding) and f.has(case.function))
-    fault = next((f for f in (*own, *others) if f.condition.holds(case)), own[0])
+    fault = next((f for f in own if f.condition.holds(case)), own[0])
     fault.add(finding)
     if not is_optional(finding) and not fault.condition.holds(case):
         # It may be of this fault or of another, so neither can be said.

@@ -136,6 +136,15 @@ class Fault:
         slight = self.findings[0].problem.marginal > finding.problem.marginal
         return not (self.diagnosis or slight) and experiment.by_value().problem(twin) is not None
 
+    def resembles(self, other: "Fault") -> bool:
+        """Whether they may be one fault on two paths, so that neither is the only one."""
+        marks = [
+            (f.smallest.clause, f.smallest.symptom, f.smallest.case.function) for f in (self, other)
+        ]
+        return (
+            other is not self and marks[0] == marks[1] and not (self.diagnosis or other.diagnosis)
+        )
+
     def is_one_with(self, new: "Fault", *, live: bool) -> bool:
         """Whether looking into another finding has shown nothing that sets it apart."""
         finding, case, smallest = new.findings[0], new.smallest.case, self.smallest.case

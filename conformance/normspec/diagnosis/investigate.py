@@ -72,10 +72,13 @@ def investigate(experiment: Experiment, apart: list[Fault]) -> Fault:
     if outcome and (problem := experiment.problem(case)):
         failure = _with_evidence(failure, session, outcome, problem)
     fault = Fault([finding], failure, diagnose(experiment, case))
-    if not fault.diagnosis or fault.diagnosis.cause.kind not in HOLD_EVERYWHERE:
-        fault.condition = _condition(experiment, case, fault.kind)
     if not fault.diagnosis and (pattern := described(experiment, case)):
-        fault.pattern = pattern.cause
+        # Sums in 16 bits are a mechanism, which other findings can be tested against.
+        is_mechanism = pattern.cause.kind in OF_ARITHMETIC
+        fault.diagnosis, fault.pattern = (pattern, None) if is_mechanism else (None, pattern.cause)
+    mechanism = fault.kind if fault.diagnosis else ""
+    if mechanism not in HOLD_EVERYWHERE:
+        fault.condition = _condition(experiment, case, mechanism)
     return fault
 
 

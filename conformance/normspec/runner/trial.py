@@ -4,8 +4,7 @@ import multiprocessing
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
 from typing import NamedTuple
 
 import numpy as np
@@ -37,31 +36,37 @@ class Trial:
     def __init__(self, session: Session) -> None:
         self._session, self._used = session, False
         self._warm: set[Case] = set()
+        self._fork: _Fork | None = None
         leave_no_core()
 
     def __call__(self, cases: Sequence[Case], two_threads: bool, warm: bool) -> Tried:
         """With `warm`, a plain call is made here first."""
         if warm:
             self._warm_up(cases[0])
-        make = partial(self._make, cases, two_threads=two_threads)
-        if self._can_fork():
-            return Tried(_in_fork(make), self._used)
-        self._used = True
-        make()
-        return Tried(None, used=True)
+        if not self._can_fork():
+            self._used = True
+            self._make(cases, two_threads)
+            return Tried(None, used=True)
+        # Forking a framework takes longer than most calls, so a fork is kept until it dies.
+        if warm and self._fork and self._fork.make(cases, two_threads) is None:
+            return Tried(None, self._used)
+        return Tried(self._in_new_fork(cases, two_threads), self._used)
+
+    def _in_new_fork(self, cases: Sequence[Case], two_threads: bool) -> int | Poisoned | None:
+        if self._fork:
+            self._fork.close()
+        fork = _Fork(self._make)
+        end = fork.make(cases, two_threads)
+        self._fork = fork if end is None else None
+        return end
 
     def _warm_up(self, case: Case) -> None:
         """Forks then need not build, and there is a good call by which to tell a lasting error."""
         plain, forks = plainest(case.op, case.dtype), self._can_fork()
         plain = plain.but(dy="random") if case.backward and forks else plain
-
-        def make() -> None:
-            with suppress(Exception):
-                self._make([self._session.suit(plain)], two_threads=False)
-
-        if plain not in self._warm and (not forks or _in_fork(make) is None):
+        if plain not in self._warm and (not forks or self._in_new_fork([plain], False) is None):
             self._used = True
-            make()
+            self._make([plain], False)
         self._warm.add(plain)
 
     def _can_fork(self) -> bool:
@@ -69,7 +74,7 @@ class Trial:
         gpu = self._session.adapter.library.gpu
         return sys.platform == "linux" and not gpu and psutil.Process().num_threads() == 1
 
-    def _make(self, cases: Sequence[Case], *, two_threads: bool) -> None:
+    def _make(self, cases: Sequence[Case], two_threads: bool) -> None:
         session = self._session
         for case in cases:
             with threads(two_threads), suppress(Exception):  # None of them is a death.
@@ -79,6 +84,8 @@ class Trial:
                     outcome = procedures.refusal(session, case)
                 elif case.steps:
                     outcome = procedures.values(session, case)
+                elif case.but(dy="none") == plainest(case.op, case.dtype):
+                    outcome = session.invoke(session.prepare(case))
                 else:
                     outcome = session.invoke(session.fill(case))
                 for array in outcome.outputs.values():
@@ -93,19 +100,42 @@ def _free_small_blocks(size: int) -> None:
             blocks.pop()  # New ones take the places, and the old ones find none.
 
 
-def _in_fork(action: Callable[[], None]) -> int | Poisoned | None:
-    def answer(pipe: Connection) -> None:
-        try:
-            action()
-        except BaseException as error:
-            pipe.send(Poisoned.by(error))
-        else:
-            pipe.send(None)
+class _Fork:
+    """A fork of this process, which makes calls until one kills it."""
 
-    ours, theirs = multiprocessing.Pipe(duplex=False)
-    with ours, theirs:
-        fork = multiprocessing.get_context("fork").Process(target=answer, args=[theirs])
-        fork.start()
-        fork.join()
-        end: int | Poisoned | None = ours.recv() if ours.poll() else fork.exitcode
-    return end
+    def __init__(self, make: Callable[[Sequence[Case], bool], None]) -> None:
+        def serve(pipe: Connection) -> None:
+            self._pipe.close()
+            try:
+                while True:
+                    make(*pipe.recv())
+                    pipe.send(None)
+            except BaseException as error:
+                with suppress(ConnectionError):
+                    pipe.send(Poisoned.by(error))
+
+        self._pipe, theirs = multiprocessing.Pipe()
+        self._process = multiprocessing.get_context("fork").Process(target=serve, args=[theirs])
+        with theirs:
+            self._process.start()
+
+    def make(self, cases: Sequence[Case], two_threads: bool) -> int | Poisoned | None:
+        """The exit status with which the calls killed it, or what they did to it, if anything."""
+        try:
+            self._pipe.send((cases, two_threads))
+            # A process that the backend started may hold the pipe open.
+            if self._pipe not in wait([self._pipe, self._process.sentinel]):
+                raise EOFError
+            end: Poisoned | None = self._pipe.recv()
+        except (EOFError, ConnectionError):
+            self._process.join()
+            self._pipe.close()
+            return self._process.exitcode
+        if end:
+            self.close()
+        return end
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.join()
+        self._pipe.close()
