@@ -100,10 +100,7 @@ def test_a_fresh_run_finds_the_findings_and_nothing_else(target, tmp_path):
 def test_every_published_failure_has_a_finding_and_every_finding_a_failure(target):
     cells = failing(RECORDED[target])
     assert unexplained(target, cells) == set()
-    # A finding can be newer than the report of a target other than its first.
-    release = RECORDED[target].suite_version
-    due = [f for f in findings_of(target) if RECORDED[f["targets"][0]].suite_version == release]
-    assert [f["script"] for f in due if not covered(f, cells)] == []
+    assert [f["script"] for f in findings_of(target) if not covered(f, cells)] == []
 
 
 @pytest.mark.parametrize(("target", "clause", "op", "dtype"), KNOWN)
