@@ -1,4 +1,6 @@
-"""Keeping users' text as text."""
+"""Keeping users' text as text, and putting words together."""
+
+from collections.abc import Sequence
 
 
 def printable(text: str, limit: int = 500) -> str:
@@ -6,3 +8,9 @@ def printable(text: str, limit: int = 500) -> str:
     line = " ".join(text[: 4 * limit].split())
     line = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in line)
     return line if len(line) <= limit else f"{line[: limit - 1]}…"
+
+
+def listed(phrases: Sequence[str]) -> str:
+    """Such as "a and b", or "a, b, and c"."""
+    *most, last = phrases or [""]
+    return f"{', '.join(most)}{',' * (len(most) > 1)} and {last}" if most else last

@@ -71,10 +71,12 @@ def test_the_wanted_values_are_shown_even_where_float64_overflows():
     assert np.var(wanted, axis=-1) == pytest.approx(1)
 
 
-def test_an_unknown_fault_gets_no_guess():
-    assert "no known cause" in repr(
-        run(FAULTY["dbias-includes-weight"], dtypes=["float32"], clauses=["gradient"])
+def test_an_unknown_fault_is_described_and_gets_no_guess():
+    report = run(
+        FAULTY["dbias-includes-weight"], dtypes=["float32"], clauses=["gradient"], profile="quick"
     )
+    (failure,) = report.failures
+    assert failure.cause.text == "only dbias is wrong: dx and dweight are right"
 
 
 def test_the_labels_are_of_real_kernels():

@@ -79,6 +79,8 @@ def large_mean(experiment: Experiment, case: Case) -> Diagnosis | None:
         return None
     if case.data == "constant" and not experiment.mostly_fail([_scaled_down(case)]):
         return None  # It is the size of the mean that matters then, and not the ratio.
+    if "constant" in case.data and experiment.fails(case.but(data="zeros")):
+        return None  # Nor does the mean matter then.
     if _variance_cancels(experiment, case):
         text = "the variance loses its digits when the mean is large, as E[x²] − E[x]² does"
         return Diagnosis(Cause("cancellation", text), explains)

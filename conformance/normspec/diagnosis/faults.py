@@ -12,16 +12,18 @@ from normspec.diagnosis.conditions import Condition, with_values
 from normspec.diagnosis.experiment import Diagnosis, Experiment
 from normspec.results.records import Cause, Cell, Example, Failure
 from normspec.spec import clauses
+from normspec.text import listed
 
 _OF_16_BITS = {
     "narrow-statistics": "has statistics of only 16 bits",
     "narrow-sums": "sums in 16 bits",
+    "cancellation": "loses the variance at a large mean",
     "overflow": "overflows for large x",
     "small-values": "fails for small x",
     "large-mean": "fails at a large mean",
 }
 """What one step in 16 bits can bring about, the most telling first."""
-OF_ARITHMETIC = (*_OF_16_BITS, "cancellation", "rough-root", "float32-inside")
+OF_ARITHMETIC = (*_OF_16_BITS, "rough-root", "float32-inside")
 """The kinds of cause whose errors depend on the values."""
 
 
@@ -105,11 +107,7 @@ class Fault:
         """Whether the case runs the code that has this fault."""
         # If it could not be shrunk, it needs some size, even where no limit was found.
         is_large = self.condition.is_narrow or STEP * case.size >= self.smallest.case.size
-        return (
-            self.has(case.function)
-            and is_large
-            and all(term.holds(case) for term in self.condition.path)
-        )
+        return self.has(case.function) and is_large and Condition(self.condition.path).holds(case)
 
     def covers(self, finding: Finding) -> bool:
         """Whether nothing about a finding tells it from those that are known."""
@@ -134,7 +132,12 @@ class Fault:
         twin = with_values(smallest, finding.case).but(dtype=finding.case.dtype)
         twin = twin.but(wide_parameters=twin.wide_parameters and twin.narrow)
         slight = self.findings[0].problem.marginal > finding.problem.marginal
-        return not (self.diagnosis or slight) and experiment.by_value().problem(twin) is not None
+        # While nothing is known of it, a few more findings are worth looking into.
+        unknown = not self.cause and len(self.findings) < 3
+        return (
+            not (self.diagnosis or slight or unknown)
+            and experiment.by_value().problem(twin) is not None
+        )
 
     def resembles(self, other: "Fault") -> bool:
         """Whether they may be one fault on two paths, so that neither is the only one."""
@@ -152,6 +155,9 @@ class Fault:
             # Without more to go by, the clause tells faults apart.
             return not (new.kind or self.kind) and finding.clause == self.smallest.clause
         if {self.kind, new.kind} == {"earlier-call", "unrepeatable"}:
+            return True
+        narrow = self.condition.is_narrow or new.condition.is_narrow
+        if self.has(case.function) and not narrow and new.pattern and new.pattern == self.pattern:
             return True
         if not self.has(case.function) or not new.on_path(smallest.but(dy=case.dy)):
             return False
@@ -183,32 +189,35 @@ class Fault:
 
 def with_16_bits_joined(faults: list[Fault]) -> list[Fault]:
     """Join the ways in which one function's 16-bit arithmetic fails, and say each."""
-    narrow = [
-        fault
-        for fault in faults
-        if fault.kind in _OF_16_BITS and not is_optional(fault.findings[0])
-        if all(finding.case.narrow for finding in fault.findings)
-    ]
-    narrow.sort(key=lambda fault: [*_OF_16_BITS].index(fault.kind))
+    order = [*_OF_16_BITS, ""]
+    signs = {fault: sign for fault in faults if (sign := _sign_of_16_bits(fault)) in order}
     groups: dict[Fault, list[Fault]] = {}
-    for fault in narrow:
-        alike = (first for first in groups if first.on_path(fault.smallest.case))
+    for fault in sorted(signs, key=lambda fault: (not fault.diagnosis, order.index(signs[fault]))):
+        function = fault.smallest.case.function
+        alike = (
+            f
+            for f in groups
+            if f.diagnosis and f.has(function) and f.condition.holds(fault.smallest.case)
+        )
         groups.setdefault(next(alike, fault), []).append(fault)
-    for first, group in groups.items():
-        cause = first.cause
-        assert cause
-        if also := dict.fromkeys(
-            _OF_16_BITS[each.kind] for each in group if each.kind != first.kind
-        ):
-            text = f"{cause.text}; also {' and '.join(also)}"
-            first.diagnosis, first.pattern = (
-                Diagnosis(Cause(cause.kind, text), lambda *_: False),
-                None,
-            )
-        for other in group[1:]:
-            first.widen(other.smallest.case)
-            first.findings += other.findings
-    return [fault for fault in faults if fault in groups or fault not in narrow]
+    for first, (_, *others) in groups.items():
+        also = dict.fromkeys(signs[each] for each in others if signs[each] not in (first.kind, ""))
+        if first.diagnosis and also:
+            text = f"{first.diagnosis.cause.text}; also {listed([_OF_16_BITS[k] for k in also])}"
+            first.diagnosis = first.diagnosis._replace(cause=Cause(first.kind, text))
+        first.findings += (finding for other in others for finding in other.findings)
+    return [fault for fault in faults if fault in groups or fault not in signs]
+
+
+def _sign_of_16_bits(fault: Fault) -> str | None:
+    """The kind of its cause, or what its clause stands for, if it may be a matter of 16 bits."""
+    clause = fault.smallest.clause
+    if is_optional(fault.findings[0]) or not all(each.case.narrow for each in fault.findings):
+        return None
+    if fault.diagnosis:
+        return fault.kind
+    of_accuracy = clause.startswith("accuracy.") and fault.smallest.symptom == "output"
+    return "large-mean" * (clause == "accuracy.offset") if of_accuracy else None
 
 
 def reassign(faults: list[Fault]) -> None:

@@ -115,6 +115,12 @@ _KERNELS = {
     "x-layout rank": "head-kernel-ignores-strides",
     "parameter-layout width-threshold": "vector-kernel-ignores-weight-strides",
     "dy-layout width-threshold": "wide-backward-ignores-dy-strides",
+    "equal-axes": "weight-on-first-matching-axis guesses-channel-axis",
+    "count-threshold channel-factor": "weight-per-group",
+    "count-threshold one-output": "dweight-of-last-example",
+    "rank x-layout": "channels-last-memory-misread",
+    "width-threshold some-elements": "clips-outliers",
+    "mask-layout group-affine": "broadcast-mask-misread",
     "batch-of-one width-threshold": "split-row-forgets-block-means",
 }
 

@@ -50,7 +50,7 @@ class Challenge:
     def proven(self) -> Term | None:
         """What can be said once it stands: nothing, if the error merely fades."""
         term = self._term
-        if len(self._passes) < 2 or not self._is_sharp():
+        if len(self._passes) < (4 if isinstance(term.trait, Size) else 2) or not self._is_sharp():
             return None
         # What lies between the last failure and the first pass could not be tried.
         step = {"from": 1, "to": -1}.get(term.test)

@@ -45,8 +45,8 @@ class Examples:
         self.passing: dict[Case, float] = {}
         self.terms: list[Term] = []
         """They hold for all that fail, and between them rule out as many as can be of the rest."""
-        self.only = True
-        """False once a case has failed that must have another fault."""
+        self.apart: list[Case] = []
+        """Failing cases that no one condition has in common with the rest."""
         self.random = Random(first.seed)
         self.read = cache(lambda trait, case: trait.read(case))
         self._experiment, self._values, self._seeds = experiment, values, count(first.seed + 1)
@@ -155,7 +155,7 @@ class Examples:
             # A pass or two may be luck, but no one condition leaves more unexplained.
             lost = sum(map(bool, map(self.broken, self.passing))) - explained
             if lost > 2 or (lost > 1 and self._is_gross):
-                self.only = False
+                self.apart.append(case)
                 return None
             self.terms = terms
         self.failing[case] = ratio
@@ -177,7 +177,8 @@ class Examples:
         for kept in sorted(filter(None, map(near, self.sizes)), key=len, reverse=True):
             terms, explained = self._cover(kept)
             if explained == len(self.passing):
-                self.failing, self.terms, self.only = kept, terms, False
+                self.apart += [case for case in self.failing if case not in kept]
+                self.failing, self.terms = kept, terms
                 return
 
     def _cover(self, failing: Collection[Case]) -> tuple[list[Term], int]:

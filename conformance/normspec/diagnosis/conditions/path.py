@@ -5,6 +5,7 @@ alone, and the whole is tested on fresh cases that meet it. Either may change th
 """
 
 from collections.abc import Hashable
+from functools import reduce
 
 from normspec.cases.case import Case
 from normspec.diagnosis.conditions import trials
@@ -57,4 +58,6 @@ def _settle(examples: Examples, *, compiles: bool) -> Condition:
     challenges = filter(None, map(withstood.get, examples.terms))
     found = tuple(filter(None, (each.proven() for each in challenges if not each.outdated)))
     whole = sum(results) >= _FRESH - 1 and len(found) == len(examples.terms)
-    return Condition(found, only=examples.only) if examples.only or whole else Condition()
+    if whole:
+        return Condition(found, only=not examples.apart)
+    return reduce(Condition.admitting, examples.apart, Condition(found))

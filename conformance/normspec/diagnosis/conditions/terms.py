@@ -8,6 +8,7 @@ from normspec.cases.case import Case
 from normspec.diagnosis.conditions.features import USUAL_CALL, Feature
 from normspec.diagnosis.conditions.sizes import Size
 from normspec.results.records import Cause
+from normspec.text import listed
 
 Trait = Feature | Size
 
@@ -74,11 +75,15 @@ class Condition(NamedTuple):
         return any(kind != USUAL_CALL for kind, _ in Condition(self.path)._phrases())
 
     def holds(self, case: Case) -> bool:
-        return all(term.holds(case) for term in (*self.path, *self.values))
+        # A sequence of calls may have failed in either mode.
+        other = [case.but(training=not case.training)] * ("switch-mode" in case.steps)
+        terms = *self.path, *self.values
+        return any(all(term.holds(each) for term in terms) for each in (case, *other))
 
     def admitting(self, case: Case) -> "Condition":
         """The condition without the terms that a case breaks."""
-        if not self.only:  # It says that these calls fail, which fewer terms would make false.
+        # Unless it is said of these calls alone, fewer terms would make it false.
+        if not self.only or self.holds(case):
             return self
         path, values = (tuple(t for t in terms if t.holds(case)) for terms in self[:2])
         return Condition(path, values)
@@ -86,8 +91,7 @@ class Condition(NamedTuple):
     @property
     def words(self) -> str:
         """They complete "fails when"."""
-        *most, last = [words for _, words in self._phrases()] or [""]
-        return f"{', '.join(most)}{',' * (len(most) > 1)} and {last}" if most else last
+        return listed([words for _, words in self._phrases()])
 
     @property
     def cause(self) -> Cause | None:

@@ -39,12 +39,12 @@ def nearby(examples: Examples) -> Iterator[Case | None]:
 
 
 def planned(examples: Examples) -> Iterator[Case | None]:
-    """Each feature with new values, and each size odd, round, low and far larger."""
+    """Each feature with new values, and each size odd, round, a power of two, low and far larger."""
     for feature in examples.features:
         for _ in range(1 + len(feature.values) // 5):
             yield _with_new(examples, feature)
     for size in examples.sizes:
-        for kind in ("odd", "round", *["low", "far"] * (not size.derived)):
+        for kind in ("odd", "round", *["power", "low", "far"] * (not size.derived)):
             yield _resized(examples, size, kind)
 
 
@@ -75,6 +75,8 @@ def _resized(examples: Examples, size: Size, kind: str) -> Case | None:
         if kind == "low":  # A larger dimension beside it may have to make up for that.
             value = min(map(size.read, examples.failing)) // 2 or 1
             case = variations.scaled(case, examples.random.choice(examples.free), attempt // 4 | 1)
+        elif kind == "power":
+            value = 1 << value.bit_length()
         elif kind == "far":  # The remainders stay, in case they matter.
             value += (min(_FAR * value // max(case.size, 1), 2**17) >> attempt // 8) // 256 * 256
         else:

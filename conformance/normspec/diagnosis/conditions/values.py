@@ -30,6 +30,7 @@ def revealing(experiment: Experiment, case: Case) -> list[Case]:
     kinds = [
         usual.but(data="normal", dy="aligned" if case.backward else "none"),
         usual.but(data="sparse", dy="sparse" if case.backward else "none"),
+        usual.but(data="spiky"),
         random,
         usual.but(data="normal", scale=case.eps**0.5 or USUAL.scale),
     ]
