@@ -11,7 +11,7 @@ from normspec.backend.invoke import call_kernel, raised
 from normspec.backend.session import Session
 from normspec.backend.support import kernel_for, require_within
 from normspec.cases.call import Call
-from normspec.cases.case import Case
+from normspec.cases.case import Case, Step
 from normspec.cases.geometry import extent, is_valid, plain
 from normspec.checks.sequence import in_sequence
 from normspec.oracle.compare import expectations
@@ -100,12 +100,19 @@ def several_steps(session: Session, case: Case) -> Outcome:
     """Three training steps and then inference, each from the statistics that the last returned."""
     if case.running == "none":
         raise NotApplicable("there are no running statistics to carry")
-    return in_sequence(session, case.but(steps=("overwrite-inputs",) * 2 + ("switch-mode",)))
+    return in_sequence(session, case.but(steps=STEPS[several_steps]))
 
 
 def fresh_output(session: Session, case: Case) -> Outcome:
     """What one call returned is still there after the next."""
-    return in_sequence(session, case.but(steps=("new-arrays",)))
+    return in_sequence(session, case.but(steps=STEPS[fresh_output]))
+
+
+STEPS: dict[Procedure, tuple[Step, ...]] = {
+    several_steps: ("overwrite-inputs", "overwrite-inputs", "switch-mode"),
+    fresh_output: ("new-arrays",),
+}
+"""The procedures that are `values` on a sequence of calls."""
 
 
 def refusal(session: Session, case: Case) -> Outcome:

@@ -98,8 +98,8 @@ def _condition(experiment: Experiment, case: Case, cause: str) -> Condition:
 def _by_value(session: Session, finding: Finding) -> Finding:
     """Where two calls disagree, the one that is wrong is the simpler thing to show."""
     procedure = CHECKS[finding.check].procedure
-    if procedure is procedures.fresh_output and finding.problem.subject != "earlier":
-        return finding._replace(check=DEFINITION, case=finding.case.but(steps=("new-arrays",)))
+    if (steps := procedures.STEPS.get(procedure)) and finding.problem.subject != "earlier":
+        return finding._replace(check=DEFINITION, case=finding.case.but(steps=steps))
     compares = procedure in (relations.reordered, relations.repadded)
     if not compares and (procedure is procedures.values or not finding.problem.raised):
         return finding
@@ -126,6 +126,9 @@ def _plainest(experiment: Experiment) -> Experiment:
         )
         each = members(case) if case.data == "assorted" else [*scaled, case.but(data="zeros")]
         case = next(filter(experiment.fails, each), case)
+    # A mask may hide the one element that differs.
+    if case.data == "almost-constant" and case.mask != "none":
+        case = next(filter(experiment.fails, [case.but(data="constant", mask="none")]), case)
     if case == finding.case or not (problem := experiment.problem(case)):
         return experiment
     return Experiment(experiment.session, finding._replace(case=case, problem=problem))

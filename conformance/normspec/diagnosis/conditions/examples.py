@@ -13,7 +13,7 @@ from normspec.backend.support import capabilities
 from normspec.cases.case import Case
 from normspec.cases.cost import CALL, COMPILATION, Meter, cost
 from normspec.cases.geometry import extent, is_valid
-from normspec.diagnosis.conditions.features import features_of
+from normspec.diagnosis.conditions.features import LONG_AXES, features_of
 from normspec.diagnosis.conditions.sizes import Size, free_dimensions, sizes_of
 from normspec.diagnosis.conditions.terms import Term, Trait, narrowest
 from normspec.diagnosis.conditions.values import with_values
@@ -120,13 +120,6 @@ class Examples:
             case = vary(origin := self.random.choice(origins[:among]), attempt)
             if case == origin or not self._is_usable(case) or not wanted(case):
                 continue
-            # Many faults of axes and strides do not show along an axis of size 1.
-            if (
-                breaking
-                and "multiple" in breaking.test
-                and case.shape.count(1) > origin.shape.count(1)
-            ):
-                continue
             if self.broken(case) == [breaking] * bool(breaking) and not any(
                 self.read(f, case) in f.hides and self.read(f, origin) not in f.hides
                 for f in hiding
@@ -194,7 +187,10 @@ class Examples:
 
         def worth(term: Term) -> float:
             derived = isinstance(term.trait, Size) and term.trait.derived
-            return len(rules_out[term] & left) * (0.9 if derived else 1)
+            # Where two say the same, the plainer is the better.
+            return len(rules_out[term] & left) * (
+                0.8 if term.trait is LONG_AXES else 0.9 if derived else 1
+            )
 
         while left:
             chosen.append(best := max(rules_out, key=worth))

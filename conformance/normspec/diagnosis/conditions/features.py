@@ -52,7 +52,7 @@ class Feature:
 
 def features_of(case: Case, has: Collection[str]) -> list[Feature]:
     """Those of a case's function, on a backend that `has` some capabilities."""
-    found = [_ONE_VALUE, _SAME_SIZE]
+    found = [_ONE_VALUE, _SAME_SIZE, LONG_AXES]
     if "mask" in has:
         found += [_EMPTY_GROUP, *[_EMPTY_CHANNEL] * case.divided]
     for factor in FACTORS:
@@ -235,6 +235,22 @@ def _without_twins(case: Case, step: int) -> Case:
     return case
 
 
+def _describe_long_axes(counts: Collection[int]) -> tuple[str, str]:
+    return "rank", f"x has {min(counts)} or more axes longer than 1" * (min(counts) > 2)
+
+
+def _with_axis_flipped(case: Case, axis: int) -> Case:
+    axis %= len(case.shape)
+    return resized(case, axis, 3 if case.shape[axis] == 1 else 1)
+
+
+# Many faults of axes and strides do not show along an axis of size 1.
+LONG_AXES = Feature(
+    lambda case: sum(size > 1 for size in case.shape),
+    _with_axis_flipped,
+    range(4),
+    _describe_long_axes,
+)
 _SAME_SIZE = Feature(
     lambda case: bool(_twins(case)),
     _without_twins,

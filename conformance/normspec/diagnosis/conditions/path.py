@@ -59,5 +59,5 @@ def _settle(examples: Examples, *, compiles: bool) -> Condition:
     found = tuple(filter(None, (each.proven() for each in challenges if not each.outdated)))
     whole = sum(results) >= _FRESH - 1 and len(found) == len(examples.terms)
     if whole:
-        return Condition(found, only=not examples.apart)
+        return Condition(found, only=not examples.apart, whole=True)
     return reduce(Condition.admitting, examples.apart, Condition(found))

@@ -5,7 +5,7 @@ from math import gcd
 from typing import Any, Literal, NamedTuple
 
 from normspec.cases.case import Case
-from normspec.diagnosis.conditions.features import USUAL_CALL, Feature
+from normspec.diagnosis.conditions.features import LONG_AXES, USUAL_CALL, Feature
 from normspec.diagnosis.conditions.sizes import Size
 from normspec.results.records import Cause
 from normspec.text import listed
@@ -49,6 +49,7 @@ class Term(NamedTuple):
 def narrowest(trait: Trait, values: Collection[Any]) -> Iterator[Term]:
     """The narrowest term of each kind that admits all these values."""
     if isinstance(trait, Feature):
+        values = range(min(values), 9) if trait is LONG_AXES else values
         if trait.describe(values)[1]:
             yield Term(trait, "among", frozenset(values))
         return
@@ -68,6 +69,8 @@ class Condition(NamedTuple):
     values: tuple[Term, ...] = ()
     only: bool = True
     """Whether no other call was seen to fail."""
+    whole: bool = False
+    """Whether all the calls that meet it were seen to fail."""
 
     @property
     def is_narrow(self) -> bool:
@@ -99,7 +102,7 @@ class Condition(NamedTuple):
             return None
         kind, text = phrases[0][0], f"fails {'only ' * self.only}when {self.words}"
         match (*self.path, *self.values):
-            case (Term(Size(noun="the width"), "from", first),) if self.only:
+            case (Term(Size(noun="the width"), "from", first),) if self.only and self.whole:
                 text = f"passes up to width {first - 1} and fails from {first}"
         return Cause(
             kind,

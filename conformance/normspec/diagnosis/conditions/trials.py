@@ -39,7 +39,7 @@ def nearby(examples: Examples) -> Iterator[Case | None]:
 
 
 def planned(examples: Examples) -> Iterator[Case | None]:
-    """Each feature with new values, and each size odd, round, a power of two, low and far larger."""
+    """Each feature with new values, and each size odd, round, low and far larger."""
     for feature in examples.features:
         for _ in range(1 + len(feature.values) // 5):
             yield _with_new(examples, feature)

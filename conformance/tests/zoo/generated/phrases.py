@@ -158,6 +158,12 @@ FEATURES = {
             call.parameter_axes != (1,) and not call.channels_last
         ),
     },
+    "long axes": {
+        f"x has {least} or more axes longer than 1": lambda call, least=least: (
+            call.x.squeeze().ndim >= least
+        )
+        for least in range(3, 7)
+    },
     "equal axes": {
         "another axis is as long as the weight": lambda call: any(
             size > 1 and size in other_sizes(call)
