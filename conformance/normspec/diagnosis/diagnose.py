@@ -76,9 +76,10 @@ def _never_answers(experiment: Experiment, case: Case) -> Diagnosis | None:
         return None
     signature, adapter = case.signature, experiment.session.adapter
     text = f"even the plainest {case.dtype} call gives no result"
-    if not adapter.kernels[case.function].derived and unanswered(
-        experiment, case.but(dtype="float32")
-    ):
+    outcome, derived = experiment.outcome(case), adapter.kernels[case.function].derived
+    if outcome and outcome.outputs and (problem := outcome.problem(experiment.subject)):
+        text = f"even in the plainest call, {problem.message}"
+    elif not derived and unanswered(experiment, case.but(dtype="float32")):
         text = (
             f"even the plainest call gives no result. It is called as {case.function}{signature} "
             f"on {adapter.arrays} arrays (see --arrays), and returns {', '.join(signature.outputs)}"

@@ -132,10 +132,12 @@ class Fault:
         twin = with_values(smallest, finding.case).but(dtype=finding.case.dtype)
         twin = twin.but(wide_parameters=twin.wide_parameters and twin.narrow)
         slight = self.findings[0].problem.marginal > finding.problem.marginal
+        # In 16 bits, rounding would hide so slight a fault of its own.
+        faint = STEP**2 * finding.problem.error < self.error and not finding.case.narrow
         # While nothing is known of it, a few more findings are worth looking into.
         unknown = not self.cause and len(self.findings) < 3
         return (
-            not (self.diagnosis or slight or unknown)
+            not (self.diagnosis or slight or unknown or faint)
             and experiment.by_value().problem(twin) is not None
         )
 
@@ -166,6 +168,8 @@ class Fault:
         if self.condition.is_narrow:
             return True
         if not (self.condition.holds(case) and new.condition.holds(smallest.but(dy=case.dy))):
+            return False
+        if new.pattern and new.kind != self.kind and finding.problem.weak and not case.narrow:
             return False
         if new.diagnosis or new.kind in _OF_16_BITS:
             return new.kind == self.kind

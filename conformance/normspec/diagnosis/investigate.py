@@ -92,7 +92,8 @@ def _condition(experiment: Experiment, case: Case, cause: str) -> Condition:
     # A case that only just overflows would make any shorter sum seem to take another path.
     if cause == "overflow" and experiment.fails(larger := case.but(scale=max(case.scale, 3e3))):
         case = larger
-    return path_of(experiment, case)._replace(values=values)
+    found = path_of(experiment, case)._replace(values=values)
+    return found.without_chance_terms() if cause in OF_ARITHMETIC else found
 
 
 def _by_value(session: Session, finding: Finding) -> Finding:

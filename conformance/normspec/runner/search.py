@@ -105,7 +105,7 @@ class Search:
             for at, level in enumerate(factor.levels):
                 clause = factor.gradient if self._base.backward else level.clause or factor.clause
                 if clause in raising and at not in (0, self._space.base[factor]):
-                    self._leave_out({factor: at}, "already fails")
+                    self._leave_out({factor: at}, "left out after it failed")
 
     def _follow(self, plan: Plan) -> None:
         for row, choices in plan.rows(self._meter, self._draws):
@@ -150,7 +150,7 @@ class Search:
                 if factor.name == name and at not in (0, self._space.base.get(factor)):
                     self._strikes[factor, at] += 1
                     if self._strikes[factor, at] == _STRIKES:
-                        self._leave_out({factor: at}, "already fails")
+                        self._leave_out({factor: at}, "left out after it failed")
 
     def _learn(self, plan: Plan, row: Row, reason: Exception) -> None:
         """Find the fewest of a declined row's levels that are declined, and leave them out."""

@@ -9,7 +9,7 @@ from statistics import median_low
 
 from normspec.cases.case import Case
 from normspec.diagnosis.conditions import variations
-from normspec.diagnosis.conditions.examples import PROPOSALS, Examples
+from normspec.diagnosis.conditions.examples import FAINT, PROPOSALS, Examples
 from normspec.diagnosis.conditions.features import RANK_FEATURE, Feature
 from normspec.diagnosis.conditions.sizes import Size
 from normspec.diagnosis.conditions.terms import Term
@@ -57,14 +57,19 @@ class Challenge:
         return term._replace(value=self._nearest_pass() + step) if step else term
 
     def _is_sharp(self) -> bool:
-        return self._strength() > _SHARP * max([1, *self._passes.values()])
+        return self._strength() > max(
+            [_SHARP, *(FAINT * r for r in self._passes.values() if r > 1)]
+        )
 
     def _strength(self) -> float:
         """The error over bound just inside the term."""
         examples, term = self._examples, self._term
         inside = examples.failing.items()
         if not term.is_bound:
-            usual, smallest = median_low(examples.failing.values()), next(iter(examples.failing))
+            usual, smallest = (
+                median_low(examples.failing.values()),
+                min(examples.failing, key=lambda case: case.size),
+            )
             return usual if term.test == "among" else min(usual, examples.on_dense_data(smallest))
         edge = ((r, case) for case, r in inside if examples.read(term.trait, case) == term.value)
         ratio, case = max(edge, key=lambda pair: pair[0])
@@ -170,7 +175,9 @@ class Challenge:
             4 * nearest + 3,
             (nearest | 1023) + 1,
         )
-        for value in (nearest, *(beyond if upper else (nearest - 1, nearest // 2 | 1))):
+        # Round neighbours too, in case the sizes between pass only for being odd.
+        rounder = (edge * 5 // 4, edge * 3 // 2) if upper else (edge * 3 // 4, edge // 2)
+        for value in (nearest, *rounder, *(beyond if upper else (nearest - 1, nearest // 2 | 1))):
             yield self._at(size, value)
 
     def _by_way_of(self, size: Size, part: int, value: int, case: Case, _: int) -> Case:

@@ -24,8 +24,10 @@ PROPOSALS = 40
 """How many variations are made in the hope that one has what is wanted."""
 _TRIES, _COMPILATIONS = 250, 40
 _LARGEST = 2**23
-_NOISE, _GROSS = 16, 100
-"""Errors over bound: the most that may be mere weak arithmetic, and the least that is plain."""
+FAINT = 1000
+"""An error so many times smaller than a fault's is that of another, and counts as a pass."""
+_GROSS = 100
+"""The error over bound from which a fault is plain."""
 _ROOM = 8
 """So wide a group shows a fault even when some of it is masked out."""
 
@@ -131,7 +133,7 @@ class Examples:
         """Whether an error that weak arithmetic could explain is like those that it could not."""
         usual = median_low(self.failing.values() or [inf])
         is_alike = problem.weak and not self._experiment.finding.problem.raised
-        return is_alike and (problem.ratio or inf) > min(usual / 1000, _NOISE)
+        return is_alike and (problem.ratio or inf) > usual / FAINT
 
     def _is_usable(self, case: Case) -> bool:
         if not is_valid(case) or case.size > max(_LARGEST, 2 * self._values[0].size):

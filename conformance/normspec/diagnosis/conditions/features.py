@@ -1,7 +1,7 @@
 """What can be said of a call beside its sizes, taken from the factors."""
 
 from collections.abc import Callable, Collection, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import accumulate, takewhile
 from operator import mul
@@ -55,6 +55,9 @@ def features_of(case: Case, has: Collection[str]) -> list[Feature]:
     found = [_ONE_VALUE, _SAME_SIZE, LONG_AXES]
     if "mask" in has:
         found += [_EMPTY_GROUP, *[_EMPTY_CHANNEL] * case.divided]
+    if "autodiff" in has and "parameters" in has and case.operator.takes("bias"):
+        # The forward that is differentiated has a bias, though no backward takes one.
+        found.append(replace(_levels(arguments.BIAS), read=lambda c: int("dbias" not in c.outputs)))
     for factor in FACTORS:
         spoken_for = factor in (*OF_VALUES, DEGENERACY, GROUPING, arguments.CALL)
         if factor.levels and factor.applies(case) and factor.needs <= {*has} and not spoken_for:
@@ -96,14 +99,19 @@ def _levels(factor: Factor) -> Feature:
     def describe(indices: Collection[int]) -> tuple[str, str]:
         levels = [factor.levels[at] for at in sorted(indices)]
         cause = next((level.cause for level in levels if level.cause), factor.cause)
-        if len(levels) == len(factor.levels) or (0 in indices and len(levels) > 2):
+        if len(levels) == len(factor.levels):
             return "", ""
         if 0 not in indices and len(levels) == len(factor.levels) - 1 and factor.words:
             return factor.cause or cause, factor.words
         words = either([level.words or factor.words for level in levels])
         if len(levels) == len(factor.levels) - 1 > 1:
             (other,) = (level for level in factor.levels if level not in levels)
-            words = other.words.replace(" is ", " is not ") if " is the " in other.words else words
+            if " is the " in other.words:
+                return USUAL_CALL if 0 in indices else cause, other.words.replace(
+                    " is ", " is not "
+                )
+        if 0 in indices and len(levels) > 1:
+            return "", ""
         return (USUAL_CALL if 0 in indices else cause), words
 
     return Feature(factor.index, *_variation(factor), describe)

@@ -9,7 +9,7 @@ from typing import Any
 from normspec.cases.case import Case
 from normspec.cases.factor import Factor
 from normspec.cases.factors.structure import AXES, CHANNEL_AXIS, RANK, SIGN
-from normspec.cases.geometry import extent, with_default_axes
+from normspec.cases.geometry import extent, groups_of, with_default_axes
 from normspec_adapters.operators import OPERATORS
 
 STRUCTURE = (RANK, AXES, CHANNEL_AXIS, SIGN)
@@ -38,9 +38,14 @@ class Size:
 
 @lru_cache(maxsize=1024)
 def dimensions(case: Case) -> tuple[int, ...]:
-    """Rows and width; or batch size, groups an example, channels a group and spatial size."""
+    """Over axes: the size of axis 0, the rows for each, and the width.
+
+    By channel: the batch size, the groups of an example, the channels of a group, the spatial size.
+    """
     if case.over_axes:
-        return extent(case)
+        rows, width = extent(case)
+        first = 1 if 0 in groups_of(case).axes else case.shape[0]
+        return first, rows // first if first else 1, width
     batch, channels, *spatial = with_default_axes(case).shape
     groups = case.num_groups if case.divided else channels
     return batch, groups, channels // max(groups, 1), prod(spatial)
@@ -50,8 +55,12 @@ def dimensions(case: Case) -> tuple[int, ...]:
 def sizes_of(op: str) -> list[Size]:
     operator = OPERATORS[op]
     if operator.takes("axes"):
-        rows, width = Size("the number of rows", (0,)), Size("the width", (1,), True)
-        return [width, rows, Size("the number of elements", (0, 1), derived=True)]
+        return [
+            Size("the width", (2,), True),
+            Size("the number of rows", (0, 1)),
+            Size("the size of axis 0", (0,), derived=True),
+            Size("the number of elements", (0, 1, 2), derived=True),
+        ]
     divided, pooled = operator.takes("num_groups"), operator.pools_batch
     # Only GroupNorm has several channels in a group.
     channels = (1, 2) if divided else (1,)
@@ -83,13 +92,16 @@ def rebuilt(case: Case, sizes: Sequence[int], changes: Mapping[Factor, Any] = {}
     wanted = wanted | {RANK: len(case.shape)} | dict(changes)
     rank = wanted.pop(RANK)
     if case.over_axes:
-        case = case.but(shape=tuple(sizes), axes=(-1,))
+        case = case.but(shape=(sizes[0] * sizes[1], sizes[2]), axes=(-1,))
     else:
         batch, groups, each, spatial = sizes
         shape = batch, groups * each, spatial
         case = case.but(shape=shape, channel_axis=1, num_groups=groups if case.divided else 1)
         rank = max(rank, 3) if spatial > 1 and RANK not in changes else rank
     case = RANK.at(case, max(rank, 2))
+    if case.over_axes and rank > 2 and (sizes[1] > 1 or RANK not in changes):
+        rest = RANK.at(case.but(shape=tuple(sizes[1:])), rank - 1)
+        case = case.but(shape=(sizes[0], *rest.shape))
     if rank == 1 and case.over_axes and case.shape[0] == 1:
         case = case.but(shape=case.shape[1:])
     for factor, value in wanted.items():

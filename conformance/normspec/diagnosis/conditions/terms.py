@@ -77,6 +77,15 @@ class Condition(NamedTuple):
         """Whether its path leaves out even the usual calls of some size."""
         return any(kind != USUAL_CALL for kind, _ in Condition(self.path)._phrases())
 
+    def without_chance_terms(self) -> "Condition":
+        """Without a lone term such as "weight is given", which may only make an error show."""
+        usual = [term for term in self.path if _words([term])[0] == USUAL_CALL]
+        if not 0 < len(usual) < 3:
+            return self
+        return Condition(
+            tuple(term for term in self.path if term not in usual), self.values, self.only
+        )
+
     def holds(self, case: Case) -> bool:
         # A sequence of calls may have failed in either mode.
         other = [case.but(training=not case.training)] * ("switch-mode" in case.steps)
@@ -141,7 +150,7 @@ def _sized(size: Size, terms: Sequence[Term]) -> tuple[str, str]:
         if len(admitted) == 1:
             if admitted == [1] and size.is_width:
                 return "one-value", f"{size.noun} is 1"
-            alone = admitted == [1] and size.parts == (0,)
+            alone = admitted == [1] and 0 in size.parts
             return (
                 "batch-of-one" if alone else f"{size.cause}-specific",
                 f"{size.noun} is {admitted[0]}",

@@ -34,7 +34,7 @@ def nearby(examples: Examples) -> Iterator[Case | None]:
         )
 
     yield from map(grown, examples.free)
-    yield from (less(size) for size in examples.sizes if len(size.parts) == 1)
+    yield from (less(size) for size in examples.sizes if not size.derived)
     yield from map(usual, examples.features)
 
 

@@ -26,7 +26,7 @@ def described(experiment: Experiment, case: Case) -> Diagnosis | None:
     shown = [_shown(experiment, each, base.output) for each in cases]
     alike = [shown[at] for at, each in enumerate(cases) if each.shape == base.case.shape]
     for pattern in shown[0]:
-        if pattern.kind.startswith("miscounted") and not (pattern.part or _varies(pattern, cases)):
+        if pattern.kind.startswith("miscounted") and pattern.detail and not _varies(pattern, cases):
             continue  # At one length, the last term may as well be the first of a block.
         # Within one shape, even the details must agree.
         if all(pattern in each for each in alike) and all(_has(each, pattern) for each in shown):

@@ -29,6 +29,7 @@ NOUNS = {
     "the width": SIZES["width"],
     "the size of a group": SIZES["width"],
     "the number of rows": SIZES["rows"],
+    "the size of axis 0": lambda call: call.x.shape[0],
     "the number of elements": lambda call: call.x.size,
     "the spatial size": SIZES["spatial size"],
     "the number of channels": SIZES["channels"],
