@@ -143,8 +143,11 @@ def expect(
     from normspec.render.expecting import appended, new_entries
     from normspec.results.expected import ExpectedFailures, load_expected
     from normspec.text import printable
+    from normspec_adapters.errors import SetupError
 
     found = _load(reports, output)
+    if cut := [report.backend.name for report in found if not report.complete]:
+        raise SetupError(f"The run of {cut[0]} was cut short, so its faults are not all known.")
     text = read_text(output) if output and output.is_file() else ""
     known = load_expected(output) if text else ExpectedFailures()
     added = new_entries(found, known.failure, strict=strict)

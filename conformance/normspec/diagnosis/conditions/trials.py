@@ -8,8 +8,8 @@ from normspec.diagnosis.conditions.examples import PROPOSALS, Examples
 from normspec.diagnosis.conditions.features import Feature
 from normspec.diagnosis.conditions.sizes import Size
 
-_FAR = 2**19
-"""The elements of a case that looks for an upper limit."""
+_FAR, _FARTHEST = 2**19, 2**21
+"""The elements of a case that looks for an upper limit: more if the smallest is large already."""
 
 
 def nearby(examples: Examples) -> Iterator[Case | None]:
@@ -78,7 +78,8 @@ def _resized(examples: Examples, size: Size, kind: str) -> Case | None:
         elif kind == "power":
             value = 1 << value.bit_length()
         elif kind == "far":  # The remainders stay, in case they matter.
-            value += (min(_FAR * value // max(case.size, 1), 2**17) >> attempt // 8) // 256 * 256
+            room = min(max(_FAR, case.size << 12), _FARTHEST)
+            value += (min(room * value // max(case.size, 1), 2**17) >> attempt // 8) // 256 * 256
         else:
             step = 2 ** max(8 - attempt // 4, 1) if kind == "round" else 2
             value = -(-value // step) * step + (kind == "odd")

@@ -26,7 +26,8 @@ def described(experiment: Experiment, case: Case) -> Diagnosis | None:
     shown = [_shown(experiment, each, base.output) for each in cases]
     alike = [shown[at] for at, each in enumerate(cases) if each.shape == base.case.shape]
     for pattern in shown[0]:
-        if pattern.kind.startswith("miscounted") and pattern.detail and not _varies(pattern, cases):
+        placed = pattern.kind.startswith("miscounted") and pattern.detail and pattern.part.start
+        if placed and not _varies(pattern, cases):
             continue  # At one length, the last term may as well be the first of a block.
         # Within one shape, even the details must agree.
         if all(pattern in each for each in alike) and all(_has(each, pattern) for each in shown):
@@ -49,7 +50,10 @@ def _shown(experiment: Experiment, case: Case, output: str) -> list[Pattern]:
             # Wrong statistics spoil every output, and are easiest to make out in y or dx.
             patterns[:0] = (p for p in _shown(experiment, case, main) if p.kind in OF_STATISTICS)
         patterns += miscounted(sample)
-        return [*patterns, *located(sample, filled=False), *fitted(sample), *alone(sample)]
+        # A factor of 0 points to no statistic.
+        blank = (~sample.got.any(1) & (sample.ratios > 1).any(1)).any()
+        fits = () if blank else fitted(sample)
+        return [*patterns, *located(sample, filled=False), *fits, *alone(sample)]
 
 
 def _varies(pattern: Pattern, cases: list[Case]) -> bool:
