@@ -114,7 +114,12 @@ class Fault:
         subjects = {each.problem.subject for each in self.findings}
         alike = self.may_have(finding) and finding.problem.subject in subjects
         inside = self.on_path(finding.case) and self.condition.holds(finding.case)
-        return alike and inside and not self.is_dwarfed_by(finding)
+        return alike and inside and self._can_do(finding) and not self.is_dwarfed_by(finding)
+
+    def _can_do(self, finding: Finding) -> bool:
+        """Arithmetic does not account for a gross error that blame has put down to a feature."""
+        of_values = finding.problem.marginal or finding.clause.startswith("accuracy.")
+        return self.kind not in OF_ARITHMETIC or of_values or finding.cell in self.cells
 
     def is_dwarfed_by(self, finding: Finding) -> bool:
         gross = finding.rank == "wrong" and not finding.problem.weak and _is_ordinary(finding)
@@ -125,6 +130,8 @@ class Fault:
         finding, smallest = experiment.finding, self.smallest.case
         # A case that misses a SHOULD shows a fault only if it breaks a MUST too.
         if is_optional(finding) and not experiment.by_value().problem(finding.case):
+            return False
+        if not self._can_do(finding):
             return False
         if self.condition.is_narrow or not self.condition.holds(finding.case):
             return self.condition.holds(finding.case)
