@@ -4,6 +4,8 @@ import textwrap
 
 import pytest
 
+from normspec.diagnosis.conditions import Condition
+
 
 @pytest.fixture
 def cli(tmp_path):
@@ -16,6 +18,12 @@ def cli(tmp_path):
         return done
 
     return run
+
+
+@pytest.fixture
+def without_conditions(monkeypatch):
+    """For tests of what is caught, most of whose time would go on saying when it fails."""
+    monkeypatch.setattr("normspec.diagnosis.investigate.path_of", lambda *_: Condition())
 
 
 @pytest.fixture

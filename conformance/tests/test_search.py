@@ -21,6 +21,8 @@ from normspec.runner import worker
 from normspec_adapters.operators import SIGNATURES
 from zoo import FAULTY
 
+pytestmark = pytest.mark.usefixtures("without_conditions")
+
 
 def layer_norm(change=lambda y, **_: y, calls=None):
     """A right LayerNorm over the last axis, whose y then goes through `change`."""

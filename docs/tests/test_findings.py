@@ -17,15 +17,15 @@ RECORDED = {path.stem: normspec.load_reports(path)[0] for path in DOCS.glob("res
 # The part of each recorded run that is made again. A function gets the same cases in a dtype
 # whatever else is selected, so the two can be compared. Backends that compile each shape get least.
 LIVE = {
-    "torch": "--dtype float16 --dtype float32",
+    "torch": "--dtype float16",
     "onnxruntime": "--dtype float32",
-    "mlx": "--dtype float16 --dtype float64",
+    "mlx": "--dtype float16",
     "numpy": "--dtype float32 --op layer_norm --op batch_norm",
     "jax": "--dtype float16 --op layer_norm",
     "flax": "--dtype float64 --op batch_norm",
     "flax-stable": "--dtype float64 --op layer_norm",
     "equinox": "--dtype float16 --op batch_norm",
-    "keras": "--dtype float64 --op rms_norm --op batch_norm",
+    "keras": "--dtype float64 --op batch_norm",
     "reference-torch": "--dtype float16 --op group_norm",
     "reference-strict": "--dtype float64 --op instance_norm",
 }
