@@ -273,7 +273,7 @@ def test_every_band_of_size_has_a_sequence_of_calls():
 def test_hypothesis_alone_finds_and_shrinks_a_fault(monkeypatch):
     monkeypatch.setattr(worker, "pinned_cases", lambda *_, **__: [])
     monkeypatch.setattr("normspec.runner.search.plans", lambda *_, **__: [])
-    monkeypatch.setattr("normspec.diagnosis.explain.shrink", lambda case, *_, **__: case)
+    monkeypatch.setattr("normspec.diagnosis.investigate.shrink", lambda case, *_, **__: case)
     (failure,) = check(FAULTY["unbiased-variance"].functions).failures
     assert failure.case.size <= 4
 

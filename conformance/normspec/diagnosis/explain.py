@@ -4,8 +4,9 @@ from normspec.backend.session import Session
 from normspec.diagnosis import severity
 from normspec.diagnosis.blame import Finding
 from normspec.diagnosis.experiment import Experiment
-from normspec.diagnosis.faults import Fault, is_optional, reassign, with_16_bits_joined
+from normspec.diagnosis.faults import Fault, is_optional
 from normspec.diagnosis.investigate import as_it_is, can_be_varied, experiment_on, investigate
+from normspec.diagnosis.sorting import sorted_out
 from normspec.results.records import Failure
 from normspec.spec import clauses
 
@@ -34,11 +35,7 @@ def explain(session: Session, findings: list[Finding]) -> list[Failure]:
             _account_for(session, finding, faults)
         else:
             _put_with(finding, own)
-    reassign(faults)
-    for fault in faults:
-        if any(fault.resembles(other) for other in faults):
-            fault.condition = fault.condition._replace(only=False)
-    return [fault.failure() for fault in with_16_bits_joined(faults)]
+    return [fault.failure() for fault in sorted_out(faults)]
 
 
 def _put_with(finding: Finding, own: list[Fault]) -> None:
@@ -58,7 +55,7 @@ def _account_for(
     if not can_be_varied(finding):
         if same := next((fault for fault in known if _reads_alike(finding, fault)), None):
             return same.add(finding)
-        return faults.append(Fault([finding], as_it_is(session, finding)))
+        return faults.append(Fault(finding, as_it_is(session, finding)))
     experiment = experiment_on(session, finding)
     case = experiment.finding.case
     around = [fault for fault in known if fault.on_path(case)]
@@ -78,10 +75,10 @@ def _account_for(
         # Shrinking has led to another fault, and the finding's own is still to be found.
         smallest = new.smallest.case
         problem = experiment.problem(smallest) or finding.problem
-        new.findings[0] = experiment.finding._replace(case=smallest, problem=problem)
+        new.restart(experiment.finding._replace(case=smallest, problem=problem))
     else:
         new.widen(case)
-        new.findings[0] = finding
+        new.restart(finding)
     if same := next((fault for fault in known if fault.is_one_with(new, live=session.live)), None):
         same.widen(new.smallest.case)
     elif same := next((fault for fault in around if _explains(new, fault, session)), None):

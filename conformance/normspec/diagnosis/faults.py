@@ -1,6 +1,5 @@
 """A fault, and which findings are signs of it."""
 
-from dataclasses import dataclass
 from math import isfinite
 
 import msgspec
@@ -12,9 +11,8 @@ from normspec.diagnosis.conditions import Condition, with_values
 from normspec.diagnosis.experiment import Diagnosis, Experiment
 from normspec.results.records import Cause, Cell, Example, Failure
 from normspec.spec import clauses
-from normspec.text import listed
 
-_OF_16_BITS = {
+OF_16_BITS = {
     "narrow-statistics": "has statistics of only 16 bits",
     "narrow-sums": "sums in 16 bits",
     "cancellation": "loses the variance at a large mean",
@@ -23,7 +21,7 @@ _OF_16_BITS = {
     "large-mean": "fails at a large mean",
 }
 """What one step in 16 bits can bring about, the most telling first."""
-OF_ARITHMETIC = (*_OF_16_BITS, "rough-root", "float32-inside")
+OF_ARITHMETIC = (*OF_16_BITS, "rough-root", "float32-inside")
 """The kinds of cause whose errors depend on the values."""
 
 
@@ -52,25 +50,32 @@ def _is_ordinary(finding: Finding) -> bool:
     return severity.is_realistic(finding.case) and finding.case.weight != "wild"
 
 
-@dataclass(eq=False)
 class Fault:
     """What has been learnt from one finding, and the others that were put down to the same."""
 
-    findings: list[Finding]
-    smallest: Failure
-    diagnosis: Diagnosis | None = None
-    condition: Condition = Condition()  # noqa: RUF009  (it is immutable)
-    pattern: Cause | None = None
+    def __init__(self, finding: Finding, smallest: Failure, diagnosis: Diagnosis | None = None):
+        self.smallest, self.diagnosis = smallest, diagnosis
+        self.condition = Condition()
+        self.pattern: Cause | None = None
+        self.restart(finding)
 
-    @property
-    def error(self) -> float:
+    def restart(self, first: Finding, *others: Finding) -> None:
+        """Let these be its only findings."""
+        self.findings: list[Finding] = []
+        self.cells: dict[Cell, None] = {}
+        self.error = first.problem.error
         """The largest on ordinary values, which alone can be compared."""
-        first, *others = self.findings
-        return max(each.problem.error for each in (first, *filter(_is_ordinary, others)))
+        self._functions, self._subjects = set[str](), set[str]()
+        self.add(first, *others)
 
-    @property
-    def cells(self) -> list[Cell]:
-        return [*dict.fromkeys(finding.cell for finding in self.findings)]
+    def add(self, *findings: Finding) -> None:
+        for finding in findings:
+            self.findings.append(finding)
+            self.cells[finding.cell] = None
+            self._functions.add(finding.case.function)
+            self._subjects.add(finding.problem.subject)
+            if finding.problem.error > self.error and _is_ordinary(finding):
+                self.error = finding.problem.error
 
     @property
     def cause(self) -> Cause | None:
@@ -85,10 +90,7 @@ class Fault:
         return self.cause.kind if self.cause else ""
 
     def has(self, function: str) -> bool:
-        return any(finding.case.function == function for finding in self.findings)
-
-    def add(self, finding: Finding) -> None:
-        self.findings.append(finding)
+        return function in self._functions
 
     def widen(self, case: Case) -> None:
         """Say no more of the calls that fail than is true of this one too."""
@@ -100,7 +102,7 @@ class Fault:
             return False
         if is_optional(finding) == is_optional(self.findings[0]):
             return True
-        dtypes = {each.case.dtype for each in self.findings}
+        dtypes = {cell.dtype for cell in self.cells}
         return is_optional(finding) and finding.case.dtype in dtypes
 
     def on_path(self, case: Case) -> bool:
@@ -111,8 +113,7 @@ class Fault:
 
     def covers(self, finding: Finding) -> bool:
         """Whether nothing about a finding tells it from those that are known."""
-        subjects = {each.problem.subject for each in self.findings}
-        alike = self.may_have(finding) and finding.problem.subject in subjects
+        alike = self.may_have(finding) and finding.problem.subject in self._subjects
         inside = self.on_path(finding.case) and self.condition.holds(finding.case)
         return alike and inside and self._can_do(finding) and not self.is_dwarfed_by(finding)
 
@@ -148,15 +149,6 @@ class Fault:
             and experiment.by_value().problem(twin) is not None
         )
 
-    def resembles(self, other: "Fault") -> bool:
-        """Whether they may be one fault on two paths, so that neither is the only one."""
-        marks = [
-            (f.smallest.clause, f.smallest.symptom, f.smallest.case.function) for f in (self, other)
-        ]
-        return (
-            other is not self and marks[0] == marks[1] and not (self.diagnosis or other.diagnosis)
-        )
-
     def is_one_with(self, new: "Fault", *, live: bool) -> bool:
         """Whether looking into another finding has shown nothing that sets it apart."""
         finding, case, smallest = new.findings[0], new.smallest.case, self.smallest.case
@@ -178,7 +170,7 @@ class Fault:
             return False
         if new.pattern and new.kind != self.kind and finding.problem.weak and not case.narrow:
             return False
-        if new.diagnosis or new.kind in _OF_16_BITS:
+        if new.diagnosis or new.kind in OF_16_BITS:
             return new.kind == self.kind
         # Arithmetic does not account for a gross error that its own test cannot explain.
         partial = self.kind in OF_ARITHMETIC or self.findings[0].problem.marginal
@@ -189,54 +181,10 @@ class Fault:
         cause = self.cause
         return msgspec.structs.replace(
             self.smallest,
-            cells=self.cells,
+            cells=[*self.cells],
             cause=cause,
             condition=self.condition.words,
             pattern=self.pattern if cause and cause.is_condition else None,
             rank=worst.rank,
             worst=worst.worst,
         )
-
-
-def with_16_bits_joined(faults: list[Fault]) -> list[Fault]:
-    """Join the ways in which one function's 16-bit arithmetic fails, and say each."""
-    order = [*_OF_16_BITS, ""]
-    signs = {fault: sign for fault in faults if (sign := _sign_of_16_bits(fault)) in order}
-    groups: dict[Fault, list[Fault]] = {}
-    for fault in sorted(signs, key=lambda fault: (not fault.diagnosis, order.index(signs[fault]))):
-        function = fault.smallest.case.function
-        alike = (
-            f
-            for f in groups
-            if f.diagnosis and f.has(function) and f.condition.holds(fault.smallest.case)
-        )
-        groups.setdefault(next(alike, fault), []).append(fault)
-    for first, (_, *others) in groups.items():
-        also = dict.fromkeys(signs[each] for each in others if signs[each] not in (first.kind, ""))
-        if first.diagnosis and also:
-            text = f"{first.diagnosis.cause.text}; also {listed([_OF_16_BITS[k] for k in also])}"
-            first.diagnosis = first.diagnosis._replace(cause=Cause(first.kind, text))
-        first.findings += (finding for other in others for finding in other.findings)
-    return [fault for fault in faults if fault in groups or fault not in signs]
-
-
-def _sign_of_16_bits(fault: Fault) -> str | None:
-    """The kind of its cause, or what its clause stands for, if it may be a matter of 16 bits."""
-    clause = fault.smallest.clause
-    if is_optional(fault.findings[0]) or not all(each.case.narrow for each in fault.findings):
-        return None
-    if fault.diagnosis:
-        return fault.kind
-    of_accuracy = clause.startswith("accuracy.") and fault.smallest.symptom == "output"
-    return "large-mean" * (clause == "accuracy.offset") if of_accuracy else None
-
-
-def reassign(faults: list[Fault]) -> None:
-    """Give a narrow fault the gross findings on its path that a wider one was given before it."""
-    narrow = [fault for fault in faults if fault.condition.is_narrow]
-    for wide in (fault for fault in faults if fault not in narrow):
-        limit = STEP * wide.error
-        for finding in [each for each in wide.findings if each.problem.error > limit]:
-            if fault := next((fault for fault in narrow if fault.covers(finding)), None):
-                wide.findings.remove(finding)
-                fault.add(finding)

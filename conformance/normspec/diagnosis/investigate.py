@@ -60,7 +60,7 @@ def investigate(experiment: Experiment, apart: list[Fault]) -> Fault:
     """`apart` has the known faults on whose paths the finding does not lie."""
     session, finding = experiment.session, experiment.finding
     if diagnosis := unrepeatable(experiment):
-        return Fault([finding], unexplained(finding), diagnosis)
+        return Fault(finding, unexplained(finding), diagnosis)
     shapes, pinned = 3 if session.compiles else 80, finding.check != DEFINITION
 
     def fails(case: Case) -> bool:
@@ -71,7 +71,7 @@ def investigate(experiment: Experiment, apart: list[Fault]) -> Fault:
     outcome = experiment.outcome(case)
     if outcome and (problem := experiment.problem(case)):
         failure = _with_evidence(failure, session, outcome, problem)
-    fault = Fault([finding], failure, diagnose(experiment, case))
+    fault = Fault(finding, failure, diagnose(experiment, case))
     if not fault.diagnosis and (pattern := described(experiment, case)):
         # Sums in 16 bits are a mechanism, which other findings can be tested against.
         is_mechanism = pattern.cause.kind in OF_ARITHMETIC
