@@ -119,8 +119,19 @@ class Fault:
 
     def _can_do(self, finding: Finding) -> bool:
         """Arithmetic does not account for a gross error that blame has put down to a feature."""
+        if self._is_of_16_bits_unlike(finding):
+            return False
         of_values = finding.problem.marginal or finding.clause.startswith("accuracy.")
         return self.kind not in OF_ARITHMETIC or of_values or finding.cell in self.cells
+
+    def _is_of_16_bits_unlike(self, finding: Finding) -> bool:
+        """A fault that wider dtypes have too shows there first, unless it needs a rare path."""
+        is_new = all(cell.dtype != finding.case.dtype for cell in self.cells)
+        return (
+            is_new
+            and self.smallest.case.narrow > finding.case.narrow
+            and not self.condition.is_narrow
+        )
 
     def is_dwarfed_by(self, finding: Finding) -> bool:
         gross = finding.rank == "wrong" and not finding.problem.weak and _is_ordinary(finding)
@@ -155,6 +166,8 @@ class Fault:
         if is_optional(finding) or not live:
             # Without more to go by, the clause tells faults apart.
             return not (new.kind or self.kind) and finding.clause == self.smallest.clause
+        if self._is_of_16_bits_unlike(finding) and not new.condition.is_narrow:
+            return False
         if {self.kind, new.kind} == {"earlier-call", "unrepeatable"}:
             return True
         narrow = self.condition.is_narrow or new.condition.is_narrow
