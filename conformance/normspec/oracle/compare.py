@@ -63,7 +63,9 @@ def compare(
             ):  # A formula that gives NaN would otherwise be outside the domain, and fit.
                 bound = np.where(np.isfinite(expected.want), expected.bound, EXACT)
                 expected = expected._replace(bound=bound)
-            across = groups.axes if SLOTS[name].per == "element" else None
+            # A sum or a mean may be near 0 by chance. A variance is its own measure.
+            own = SLOTS[name].per == "element" or name == "running_var"
+            across = groups.axes if own else None
             found = worst_of(got, expected, across, least=float(name == "y"))
             if name not in worst or found.ratio > worst[name].ratio:
                 at = _locate(name, found.at, index, groups, outputs[name].shape)
