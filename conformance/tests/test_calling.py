@@ -69,7 +69,9 @@ def test_a_stride_past_32_bits_is_tried_in_the_quick_profile(function, array, cl
 @pytest.mark.parametrize("stride", [0, 7, 2**31, 2**32 + 64])
 def test_a_single_row_gets_each_stride(stride):
     def before(x):
-        assert x.shape[:-1] != (1,) or x.strides[0] != stride * x.itemsize
+        # For a row of that very width, the stride is the usual one.
+        is_single = x.shape[:-1] == (1,) and x.size != stride
+        assert not is_single or x.strides[0] != stride * x.itemsize
 
     (failure,) = normspec.check(
         rms_norm_with(before), dtypes="float16", clauses="memory.strides"
