@@ -128,9 +128,11 @@ def _layout(factor: Factor) -> Feature:
             return dense
         if kind := _kind(shape_of(case, array), layout) or "misaligned" * (layout == "offset"):
             return f"{noun} is {kind}"
-        return factor.level(case).words if factor.index(case) else inset
+        # Strides on an axis of size 1 share their words, but a kernel may fail on just one.
+        return f"{factor.level(case).words}: {layout}" if factor.index(case) else inset
 
     def describe(kinds: Collection[str]) -> tuple[str, str]:
+        kinds = {kind.partition(": ")[0] for kind in kinds}
         strided = [words for kind in _KINDS if (words := f"{noun} is {kind}") in kinds]
         if dense in kinds:
             return USUAL_CALL, either([dense, *strided]) * (len(strided) < 3)
