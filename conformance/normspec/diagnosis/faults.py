@@ -82,7 +82,8 @@ class Fault:
         """What says most: a mechanism, a condition, or what the error looks like."""
         if self.diagnosis:
             return self.diagnosis.cause
-        telling = self.condition.is_narrow or self.condition.values or not self.pattern
+        # That a usual call fails is no cause.
+        telling = self.condition.is_narrow or self.condition.values
         return (self.condition.cause if telling else None) or self.pattern or self.smallest.cause
 
     @property
