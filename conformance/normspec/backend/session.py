@@ -106,7 +106,7 @@ class Session:
             self._outside.add((call.case.function, call.case.dtype))
             raise autodiff.unsupported(call.case)
         # A crash is no refusal.
-        refused = any(problem.message.startswith("raised") for problem in outcome.problems)
+        refused = any(problem.is_exception for problem in outcome.problems)
         return Outcome(call) if refused and self._may_refuse(call) else outcome
 
     def call(self, call: Call, history: History | None) -> Outcome:

@@ -28,7 +28,7 @@ class Level(NamedTuple):
     cause: str = ""
     """With this slug, diagnosis may name the level as the condition of a failure."""
     instead: Any = None
-    """The nearest value that lacks the condition, or a change of case; by default the simplest."""
+    """For a factor of values: the nearest value or change of case that lacks the condition."""
     apart: bool = False
     """Whether it hides the call's other levels, as an empty batch does."""
     cost: float = 0.0

@@ -113,7 +113,7 @@ def _precedence(finding: Finding) -> tuple[bool | int, ...]:
     """The plainest sign of a fault comes first; its faint traces can then be put down to it."""
     clause = clauses()[finding.clause]
     return (
-        clause.level == "SHOULD",
+        is_optional(finding),
         finding.problem.weak,
         finding.problem.subject == "masked",
         clause.area == "accuracy",

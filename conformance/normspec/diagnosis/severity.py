@@ -16,7 +16,7 @@ _USUAL_MEAN = 30
 
 def symptom(problem: Problem) -> Symptom:
     if problem.raised:
-        return "exception" if problem.message.startswith("raised") else "death"
+        return "exception" if problem.is_exception else "death"
     return "write" if problem.subject in ("inputs", "surroundings", "earlier") else "output"
 
 

@@ -47,6 +47,11 @@ class Problem(NamedTuple):
     """The backend's own, if it raised."""
 
     @property
+    def is_exception(self) -> bool:
+        """Whether the backend raised, rather than crashed or hung."""
+        return self.message.startswith("raised")
+
+    @property
     def weak(self) -> bool:
         """Whether weak arithmetic would account for it."""
         return self.excess <= 1

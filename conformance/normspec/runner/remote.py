@@ -13,6 +13,7 @@ from normspec.cases.geometry import plainest
 from normspec.cases.space import Choices
 from normspec.diagnosis.blame import Finding
 from normspec.diagnosis.faults import unexplained
+from normspec.diagnosis.severity import symptom
 from normspec.results.records import Backend, Cell, Coverage, Failure, Settings, Support
 from normspec.runner.call_log import CallLog
 from normspec.runner.console import say
@@ -302,7 +303,7 @@ class RemoteWorker:
 
 
 def _is_death(finding: Finding) -> bool:
-    return finding.problem.raised and not finding.problem.message.startswith("raised")
+    return symptom(finding.problem) == "death"
 
 
 def _as_fatal(finding: Finding) -> Finding:

@@ -2,7 +2,6 @@
 
 from normspec.cases.case import Case
 from normspec.cases.factor import SAME, Factor, Level, setting, taking
-from normspec.cases.geometry import plain
 from normspec_adapters.operators import SLOTS
 
 MIXED = "affine.mixed-dtype"
@@ -29,16 +28,8 @@ def _with_values(case: Case, kind: str, _: float) -> Case:
     return case.but(**{SLOTS[n].needs: kind for n in case.inputs if SLOTS[n].per == "parameter"})
 
 
-def _more_real_values(case: Case) -> Case:
-    return plain(case).but(mask="lengths")
-
-
 def _frozen(case: Case) -> tuple[str, ...]:
     return tuple(name for name in case.differentiable if name not in case.wanted)
-
-
-def _with_dx(case: Case) -> Case:
-    return case.but(frozen=tuple(name for name in case.frozen if name != "x"))
 
 
 STEPS = Factor(
@@ -65,14 +56,12 @@ MASK = Factor(
             ["one"],
             "a group has one value",
             cause="one-value",
-            instead=_more_real_values,
             apart=True,
         ),
         Level(
             ["empty-group", "nothing"],
             "a group is wholly masked out",
             cause="empty-group",
-            instead="random",
             apart=True,
         ),
     ),
@@ -161,7 +150,6 @@ FROZEN = Factor(
             "x needs no gradient",
             0.03,
             cause="frozen-x",
-            instead=_with_dx,
         ),
         Level(
             [("weight",), ("weight", "bias"), ("bias",)],

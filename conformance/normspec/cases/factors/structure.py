@@ -63,10 +63,6 @@ def _with_axes(case: Case, kind: str, fraction: float) -> Case:
     return case.but(axes=(*case.axes[1:], case.axes[0])) if kind == "unsorted" else case
 
 
-def _sorted_axes(case: Case) -> Case:
-    return case.but(axes=tuple(sorted(groups_of(case).axes)))
-
-
 def _channel_kind(case: Case) -> str:
     axis = case.channel_axis % len(case.shape)
     return "first" if axis == 1 else "last" if axis == len(case.shape) - 1 else "other"
@@ -136,16 +132,6 @@ def _no_unit_axes(case: Case) -> Case:
     return grown if extent(grown)[1] > 1 else plain(grown)
 
 
-def _more_values(case: Case) -> Case:
-    groups = groups_of(case)
-    spanned = min(groups.axes, key=lambda axis: axis in groups.parameter_axes)
-    return geometry.with_view(case, (*groups.shape[:spanned], 3, *groups.shape[spanned + 1 :]))
-
-
-def _larger_batch(case: Case) -> Case:
-    return resized(case, 0, 3)
-
-
 DEGENERACY = Factor(
     "degeneracy",
     (
@@ -156,7 +142,6 @@ DEGENERACY = Factor(
             0,
             "batch.size-one",
             "batch-of-one",
-            _larger_batch,
         ),
         Level(
             ["one-value"],
@@ -164,12 +149,9 @@ DEGENERACY = Factor(
             0,
             "batch.single-value",
             "one-value",
-            _more_values,
-            True,
+            apart=True,
         ),
-        Level(
-            ["empty"], "the batch is empty", 0, "batch.empty", "empty-batch", _larger_batch, True
-        ),
+        Level(["empty"], "the batch is empty", 0, "batch.empty", "empty-batch", apart=True),
     ),
     clause="axes.rank",
     running=SAME,
@@ -184,7 +166,7 @@ SIGN = Factor(
     "sign",
     (
         Level([False], "no axis is negative", 0.05),
-        Level([True], "an axis is negative", 0.05, cause="negative-axis", instead=False),
+        Level([True], "an axis is negative", 0.05, cause="negative-axis"),
     ),
     read=_is_negative,
     put=_with_sign,
@@ -204,7 +186,6 @@ AXES = Factor(
             0,
             "axes.order",
             "axes-order",
-            _sorted_axes,
         ),
     ),
     applies=lambda case: case.over_axes,
