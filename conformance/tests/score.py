@@ -13,8 +13,10 @@ from unittest.mock import patch
 
 import normspec
 from normspec.spec import clauses
-from zoo import FAULTY, HONEST
+from zoo import FAULTY, FAULTY_FUSED, HONEST, HONEST_FUSED
 from zoo.causes import TRUE_CAUSES
+
+ALL_FAULTY, ALL_HONEST = FAULTY | FAULTY_FUSED, HONEST | HONEST_FUSED
 
 
 @dataclass
@@ -46,7 +48,7 @@ def run(kernel, **options):
 
 def score(name, seed=0, *, pinned=True, **options):
     with nullcontext() if pinned else patch("normspec.runner.worker.pinned_cases", return_value=[]):
-        report = run((FAULTY | HONEST)[name], seed=seed, **options)
+        report = run((ALL_FAULTY | ALL_HONEST)[name], seed=seed, **options)
     cells = {result.cell for result in report.blocking()}
     causes = {f.cause.kind for f in report.failures if f.cause and cells.intersection(f.cells)}
     return Score(name, seed, {cell.clause for cell in cells}, causes)
@@ -69,29 +71,32 @@ def print_totals(faulty, honest):
         if scores:
             print(f"{title}: {len(scores) - len(others)} of {len(scores)}{names}")
 
-    local = [each for each in faulty if each.failed and not FAULTY[each.name].pervasive]
+    local = [each for each in faulty if each.failed and not ALL_FAULTY[each.name].pervasive]
+    labelled = [each for each in faulty if each.name in FAULTY]
     share("Faulty runs that fail a MUST", faulty, lambda each: each.failed)
     share("Honest runs that pass", honest, lambda each: not each.failed)
     share("Local faults that fail at most two areas", local, lambda each: len(each.areas) <= 2)
     share(
         "Local faults that fail in the area they were written for",
         local,
-        lambda each: FAULTY[each.name].clause.partition(".")[0] in each.areas,
+        lambda each: ALL_FAULTY[each.name].clause.partition(".")[0] in each.areas,
     )
-    share("Faulty runs with no false cause", faulty, lambda each: not each.false_causes)
-    share("Faulty runs with a true cause", faulty, lambda each: each.causes - each.false_causes)
+    share("Plain runs with no false cause", labelled, lambda each: not each.false_causes)
+    share("Plain runs with a true cause", labelled, lambda each: each.causes - each.false_causes)
 
 
 def options(name, arguments):
     # Dtypes run independently, so a fault that one of them catches is caught by a whole run too.
-    narrowed = arguments.one_dtype and name in FAULTY
-    dtypes = [one_dtype(FAULTY[name])] if narrowed else []
+    narrowed = arguments.one_dtype and name in ALL_FAULTY
+    dtypes = [one_dtype(ALL_FAULTY[name])] if narrowed else []
     return {"profile": arguments.profile, "dtypes": dtypes, "pinned": not arguments.search_only}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help="kernels, or `faulty` or `honest`; default all")
+    parser.add_argument(
+        "names", nargs="*", help="kernels, `faulty`, `honest` or `fused`; default all"
+    )
     parser.add_argument("--profile", default="standard")
     parser.add_argument("--seed", type=int, action="append")
     parser.add_argument("--matrix", action="store_true", help="print fault by clause")
@@ -100,8 +105,10 @@ def main():
     parser.add_argument("--search-only", action="store_true", help="leave out the pinned cases")
     parser.add_argument("--jobs", type=int, help="worker processes; default one a core")
     arguments = parser.parse_args()
-    groups = {"faulty": FAULTY, "honest": HONEST}
-    names = [n for each in arguments.names or groups for n in groups.get(each, [each])]
+    groups = {"faulty": ALL_FAULTY, "honest": ALL_HONEST, "fused": FAULTY_FUSED | HONEST_FUSED}
+    names = [
+        n for each in arguments.names or ["faulty", "honest"] for n in groups.get(each, [each])
+    ]
     with ProcessPoolExecutor(arguments.jobs) as pool:
         jobs = product(arguments.seed or [0], names)
         pending = [pool.submit(score, n, seed, **options(n, arguments)) for seed, n in jobs]
@@ -110,8 +117,8 @@ def main():
             scores.append(each := future.result())
             if arguments.list:
                 print(f"{each.name}:", *sorted(each.failed), "|", *sorted(each.causes), flush=True)
-    faulty = [each for each in scores if each.name in FAULTY]
-    honest = [each for each in scores if each.name in HONEST]
+    faulty = [each for each in scores if each.name in ALL_FAULTY]
+    honest = [each for each in scores if each.name in ALL_HONEST]
     if arguments.matrix:
         print_matrix(faulty)
     print_totals(faulty, honest)

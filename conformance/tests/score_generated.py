@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 import normspec
 from normspec.results.records import worst_rank
-from zoo.generated import draw
-from zoo.generated.judge import Reference
+from zoo import generated
+from zoo.fused import generated as generated_fused
 from zoo.generated.verdicts import Verdict, judge
-from zoo.kernel import public
 
 
 class Card(NamedTuple):
@@ -29,6 +28,8 @@ class Score(NamedTuple):
     kind: str
     function: str
     about: str
+    refusals: tuple = ()
+    """What is said of the same kernel without its fault, if that fails a MUST."""
 
     def has(self, quality):
         return any(getattr(card.verdict, quality) for card in self.cards)
@@ -51,6 +52,7 @@ class Score(NamedTuple):
             notes += [f"FALSE: {why}" for why in verdict.false]
             notes += [f'UNREADABLE: "{words}"' for words in verdict.unreadable]
             lines += (f"      {note}" for note in notes)
+        lines += (f"    WITHOUT THE FAULT: {refusal}" for refusal in self.refusals)
         return "\n".join(lines)
 
 
@@ -69,23 +71,33 @@ def broken(report):
     return {result.cell for result in report.blocking()}
 
 
-def cards(kernel, dtypes, **options):
-    """The failures that cover a MUST which the right kernel passes."""
-    options |= {"ops": [kernel.operator], "dtypes": dtypes}
-    report = normspec.check(kernel.functions(), **options)
-    if cells := broken(report):
-        right = {name: public(name, Reference) for name in kernel.functions()}
-        cells -= broken(normspec.check(right, **options))
+def covering(report, cells):
     return [failure for failure in report.failures if cells & {*failure.cells}]
 
 
-def score(seed, index, profile, all_dtypes):
-    kernel = draw(seed, index)
+def failures(kernel, dtypes, **options):
+    """Those that cover a MUST which the right kernel passes, and those of the right kernel."""
+    options |= {"ops": [kernel.operator], "dtypes": dtypes, "conventions": kernel.conventions}
+    report = normspec.check(kernel.functions(), **options)
+    if not broken(report):
+        return [], []
+    right = normspec.check(kernel.mended(), **options)
+    return covering(report, broken(report) - broken(right)), covering(right, broken(right))
+
+
+def score(seed, index, profile, all_dtypes, fused=False):
+    kernel, refusals = (generated_fused if fused else generated).draw(seed, index), []
     # Dtypes run independently, so a fault that one of them catches is caught by a whole run too.
     runs = [kernel.dtypes] if all_dtypes else [[dtype] for dtype in kernel.dtypes]
-    found = (cards(kernel, dtypes, profile=profile, seed=index) for dtypes in runs)
-    judged = [Card(printed(f), f.rank, judge(kernel, f)) for f in next(filter(None, found), [])]
-    return Score(judged, len(kernel.path), kernel.kind, kernel.function, f"{seed}/{index} {kernel}")
+    for dtypes in runs:
+        found, false = failures(kernel, dtypes, profile=profile, seed=index)
+        refusals += map(printed, false)
+        if found:
+            break
+    # The words of a fused kernel's cards are left for a person to read.
+    cards = [Card(printed(f), f.rank, Verdict() if fused else judge(kernel, f)) for f in found]
+    about = f"{seed}/{index} {kernel}"
+    return Score(cards, len(kernel.path), kernel.kind, kernel.function, about, tuple(refusals))
 
 
 def share(scores, counts):
@@ -93,7 +105,8 @@ def share(scores, counts):
     return f"{number} of {len(scores)} ({number / max(len(scores), 1):.0%})"
 
 
-def print_totals(scores):
+def print_totals(scores, graded=True):
+    """`graded` says whether the words of the cards were judged."""
     caught = [each for each in scores if each.cards]
     for attribute in ("conditions", "kind", "function"):
         groups = defaultdict(list)
@@ -101,13 +114,14 @@ def print_totals(scores):
             groups[getattr(each, attribute)].append(each)
         print(f"\nBy {attribute}:")
         for value, group in sorted(groups.items()):
-            explained = sum(each.explained for each in group)
-            print(f"  {value}: {share(group, lambda s: s.cards)} caught, {explained} explained")
+            explained = f", {sum(each.explained for each in group)} explained" * graded
+            print(f"  {value}: {share(group, lambda s: s.cards)} caught{explained}")
     offenders = {
         "Missed": lambda s: not s.cards,
+        "REFUSED without the fault": lambda s: s.refusals,
         "Several cards": lambda s: len(s.cards) > 1,
         "No true cause and no whole condition": lambda s: (
-            s.cards and not s.explained and not s.misleads
+            graded and s.cards and not s.explained and not s.misleads
         ),
         "FALSE": lambda s: s.has("false"),
         "UNREADABLE, and so counted as false": lambda s: s.has("unreadable"),
@@ -116,7 +130,6 @@ def print_totals(scores):
         if listed := [*filter(offends, scores)]:
             print(f"\n{title}:", *listed, sep="\n  ")
     totals = {
-        "one card": lambda s: len(s.cards) == 1,
         "a true cause or a whole condition, and nothing false": lambda s: s.explained,
         "a true cause": lambda s: s.has("true_cause"),
         "a whole condition": lambda s: s.has("whole"),
@@ -124,7 +137,10 @@ def print_totals(scores):
         "something false or unreadable": lambda s: s.misleads,
     }
     print("\nCaught:", share(scores, lambda s: s.cards))
-    for title, counts in totals.items():
+    print("  refused without the fault:", share(scores, lambda s: s.refusals))
+    print(f"  cards a fault: {sum(len(each.cards) for each in caught) / max(len(caught), 1):.2f}")
+    print("  with one card:", share(caught, lambda s: len(s.cards) == 1))
+    for title, counts in totals.items() if graded else ():
         print(f"  with {title}: {share(caught, counts)}")
     ranks = Counter(worst_rank(card.rank for card in each.cards) for each in caught)
     print("  by rank:", ", ".join(f"{rank} {number}" for rank, number in ranks.most_common()))
@@ -134,6 +150,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, nargs="+", action="extend", help="default 0")
     parser.add_argument("--number", type=int, default=100, help="kernels for each seed")
+    parser.add_argument("--index", type=int, nargs="+", help="only these kernels of each seed")
+    parser.add_argument("--fused", action="store_true", help="fused kernels; prints their cards")
     parser.add_argument("--profile", default="standard")
     parser.add_argument("--jobs", type=int, help="worker processes; default one a core")
     parser.add_argument("--list", action="store_true", help="print each kernel as it is scored")
@@ -144,16 +162,15 @@ def main():
     )
     arguments = parser.parse_args()
     with ProcessPoolExecutor(arguments.jobs) as pool:
-        jobs = product(arguments.seed or [0], range(arguments.number))
-        pending = [
-            pool.submit(score, *job, arguments.profile, arguments.all_dtypes) for job in jobs
-        ]
+        jobs = product(arguments.seed or [0], arguments.index or range(arguments.number))
+        options = arguments.profile, arguments.all_dtypes, arguments.fused
+        pending = [pool.submit(score, *job, *options) for job in jobs]
         scores = []
         for future in pending:
             scores.append(each := future.result())
-            if arguments.list:
+            if arguments.list or arguments.fused:
                 print("caught" if each.cards else "missed", each, flush=True)
-    print_totals(scores)
+    print_totals(scores, graded=not arguments.fused)
 
 
 if __name__ == "__main__":

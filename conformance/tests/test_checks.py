@@ -1,5 +1,7 @@
 """Spec and suite are one thing, and every check can fail."""
 
+from dataclasses import replace
+
 import pytest
 
 import normspec
@@ -18,9 +20,9 @@ from normspec_adapters import NotApplicable
 from normspec_adapters.operators import DTYPES, OPS
 from normspec_adapters.targets import load_target
 from score import one_dtype, run
-from zoo import FAULTY, HONEST, MISS_A_SHOULD
+from zoo import FAULTY, FAULTY_FUSED, HONEST, MISS_A_SHOULD
 
-KERNELS = [*FAULTY.values(), *MISS_A_SHOULD.values()]
+KERNELS = [*FAULTY.values(), *FAULTY_FUSED.values(), *MISS_A_SHOULD.values()]
 BREAKS = {kernel.clause: kernel for kernel in reversed(KERNELS)} | {
     "size.any": FAULTY["sum-of-squares"],
     "size.gradient": FAULTY["tail-skipped-in-backward"],
@@ -42,7 +44,8 @@ def test_the_check_fails_on_a_kernel_that_breaks_its_clause(clause):
     options = {"clauses": [clause], "dtypes": [one_dtype(kernel)]}
     failed = [result for result in run(kernel, **options).results if result.failed]
     (op,) = {result.op for result in failed if result.clause == clause}
-    careful = run(HONEST["careful"], ops=[op], profile="quick", **options)
+    right = replace(kernel, functions=kernel.mended) if kernel.mended else HONEST["careful"]
+    careful = run(right, ops=[op], profile="quick", **options)
     assert [result.status for result in careful.results] == ["pass"]
 
 

@@ -44,9 +44,12 @@ class Kernel:
     """The names of the dtypes of x in which the fault exists."""
     pervasive: bool = False
     """Whether it is wrong on nearly every input."""
+    mended: dict | None = None
+    """For a fused kernel, functions with the same signatures and without the fault."""
 
 
 FAULTY, HONEST, MISS_A_SHOULD = {}, {}, {}
+FAULTY_FUSED, HONEST_FUSED = {}, {}
 
 
 def signature(name, lacks):
@@ -64,10 +67,14 @@ def signature(name, lacks):
 
 def public(name, start, lacks=()):
     """Make the public function `name`, where `start` gives the Norm that serves a Call."""
-    operator, accepted = name.removesuffix("_backward"), signature(name, lacks)
+    return published(name, signature(name, lacks), Call, start)
+
+
+def published(name, accepted, make_call, start):
+    operator = name.removesuffix("_backward")
 
     def function(*args, **kwargs):
-        call = Call(operator, **accepted.bind(*args, **kwargs).arguments)
+        call = make_call(operator, **accepted.bind(*args, **kwargs).arguments)
         with np.errstate(all="ignore"):  # compiled kernels do not warn
             norm = start(call)
             return norm.forward() if name == operator else norm.backward()
@@ -77,8 +84,12 @@ def public(name, start, lacks=()):
     return function
 
 
+def name_of(cls):
+    return re.sub(r"(?<!^)(?=[A-Z])", "-", cls.__name__).lower()
+
+
 def enter(collection, cls, functions, **details):
-    name = re.sub(r"(?<!^)(?=[A-Z])", "-", cls.__name__).lower()
+    name = name_of(cls)
     assert name not in collection, f"two kernels are named {name}"
     collection[name] = Kernel(name, cls.__doc__, functions, **details)
     return cls

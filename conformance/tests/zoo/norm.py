@@ -53,9 +53,12 @@ class Norm:
     def parameter_axes(self):
         return self.call.parameter_axes
 
+    def axes_of(self, parameter):
+        return self.parameter_axes()
+
     def spread(self, parameter):
         """Give each element its own copy of a parameter."""
-        x, axes = self.call.x, self.parameter_axes()
+        x, axes = self.call.x, self.axes_of(parameter)
         padded = parameter.reshape([x.shape[a] for a in axes] + [1] * (x.ndim - len(axes)))
         return self.widen(np.broadcast_to(np.moveaxis(padded, range(len(axes)), axes), x.shape))
 
@@ -174,7 +177,7 @@ class Norm:
 
     def gather(self, terms):
         """Sum over all the elements that share a parameter."""
-        shape, axes = self.call.x.shape, self.parameter_axes()
+        shape, axes = self.call.x.shape, self.axes_of(self.call.weight)
         by_parameter = Grouping.by(shape, axes).rows(self.layout.restore(terms))
         return self.parameter_total(by_parameter).reshape(self.call.weight.shape)
 

@@ -46,10 +46,18 @@ class Generated:
         reaching = dtypes(self.witness.conditions)
         return sorted(reaching, key=lambda dtype: dtype != self.witness.dtype)
 
+    @property
+    def conventions(self):
+        return {}
+
+    def mended(self):
+        """The same functions without the fault."""
+        return {name: public(name, Reference) for name in (self.operator, self.function)}
+
     def functions(self):
         """The public functions, with no state from earlier calls."""
         faulty = faulty_function(self.function, self.fault, self.path)
-        return {self.operator: public(self.operator, Reference), self.function: faulty}
+        return self.mended() | {self.function: faulty}
 
     def __str__(self):
         return f"{self.function}: {self.fault} when {' and '.join(map(str, self.path))}"

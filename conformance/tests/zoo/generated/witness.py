@@ -21,7 +21,7 @@ def admitted(conditions, subject, values):
 
 
 def dtypes(conditions):
-    mixed = any(condition.subject == "parameter dtype" for condition in conditions)
+    mixed = any(condition.values == ("wider",) for condition in conditions)
     return admitted(conditions, "dtype", HALF if mixed else DTYPES)
 
 
@@ -102,6 +102,10 @@ class Witness:
                 first.weight[...] = second.weight
             yield replace(second, weight=first.weight)
 
+    def shows(self, function):
+        call = next(self.calls())
+        return is_valid(call) and takes(self.conditions, call) and breaks(function, self.calls())
+
     def first(self, subject, *values):
         return admitted(self.conditions, subject, values)[0]
 
@@ -164,7 +168,7 @@ def is_valid(call):
     return call.training or call.running_mean is not None
 
 
-def find_witness(rng, name, fault, path, make_function):
+def find_witness(rng, name, fault, path, make_function, make_witness=Witness):
     """Try a few calls on the path, from small to large, until one breaks a fresh function."""
     operator, conditions = name.removesuffix("_backward"), (*path, *fault.needs)
     drawn = (draw_outline(rng, operator, conditions) for _ in range(128))
@@ -177,8 +181,7 @@ def find_witness(rng, name, fault, path, make_function):
         if attempt >= 3 and spent > 2**18:
             break
         dtype, seed = pick(rng, dtypes(conditions)), int(rng.integers(2**32))
-        witness = Witness(outline, dtype, name != operator, fault, conditions, seed)
-        call = next(witness.calls())
-        if is_valid(call) and takes(conditions, call) and breaks(make_function(), witness.calls()):
+        witness = make_witness(outline, dtype, name != operator, fault, conditions, seed)
+        if witness.shows(make_function()):
             return witness
     return None
