@@ -76,6 +76,37 @@ def blend(xp: Any, old: Array, batch: Array, momentum: float, n: Array | int) ->
     return (new if n else old) if isinstance(n, int) else xp.where(n > 0, new, old)
 
 
+def over_examples(
+    xp: Any, values: Array, groups: Groups, n: Array | int, copies: Array | int = 1
+) -> tuple[Array, Array | int]:
+    """The mean of a statistic over a channel's groups that are not empty, and their number.
+
+    A channel is one group, except in InstanceNorm. Each group counts `copies` times.
+    """
+    if 0 in groups.axes or 0 in groups.parameter_axes:
+        return values, n
+    counted = (xp.zeros_like(values) + 1 - _is_zero(xp, n)) * copies
+    number = xp.sum(counted, axis=0, keepdims=True)
+    total = xp.sum(real(xp, values * counted, counted > 0), axis=0, keepdims=True)
+    return total / (number + _is_zero(xp, number)), number
+
+
+def update_running(
+    xp: Any,
+    running: tuple[Array, Array],
+    batch: tuple[Array, Array],
+    groups: Groups,
+    mask: Array | None,
+    momentum: float,
+) -> tuple[Array, Array]:
+    """The new running mean and variance, from each group's μ and σ²."""
+    n = count(xp, groups, mask, running[0].dtype)
+    mean, filled = over_examples(xp, batch[0], groups, n)
+    var, _ = over_examples(xp, unbiased(xp, batch[1], n), groups, n)
+    mean = blend(xp, running[0], mean, momentum, filled)
+    return mean, blend(xp, running[1], var, momentum, filled)
+
+
 def input_gradient(
     xp: Any, g: Array, of: Standardised, groups: Groups, mask: Array | None, *, training: bool
 ) -> Array:
@@ -91,4 +122,4 @@ def input_gradient(
 
 
 def _is_zero(xp: Any, n: Array | int) -> Array | int:
-    return n == 0 if isinstance(n, int) else xp.astype(n == 0, n.dtype)
+    return int(n == 0) if isinstance(n, int) else xp.astype(n == 0, n.dtype)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from numbers import Real
 
-from normspec_reference.definition import Array, affine, blend, count, unbiased
+from normspec_reference.definition import Array, affine, update_running
 from normspec_reference.groups import (
     Groups,
     batch_groups,
@@ -125,9 +125,8 @@ def batch_norm(
     running = view.running(running_mean, running_var, training=training)
     batch = measure(xp, view.x, groups, view.eps, mask, None if training else running)
     if training and running is not None:
-        n = count(xp, groups, mask, view.dtype)
-        mean = blend(xp, running[0], batch.mean, momentum, n)
-        var = blend(xp, running[1], unbiased(xp, batch.variance, n), momentum, n)
+        statistics = batch.mean, batch.variance
+        mean, var = update_running(xp, running, statistics, groups, mask, momentum)
         running_mean = view.as_parameter(mean, running_mean)
         running_var = view.as_parameter(var, running_var)
     return _output(view, batch.h, x, weight, bias), running_mean, running_var

@@ -26,15 +26,28 @@ class Groups(NamedTuple):
         """The axes of the view along which one weight serves every element."""
         return _other_axes(self.shape, *self.parameter_axes)
 
+    def view_of(self, shape: Shape) -> Shape:
+        """The shape in the view of an array that has x's rank, and broadcasts to x."""
+        if len(shape) == len(self.shape):
+            return shape
+        at = self.parameter_axes[0]
+        split = (1, 1) if shape[at] == 1 else self.shape[at : at + 2]
+        return (*shape[:at], *split, *shape[at + 1 :])
 
-def layer_groups(shape: Shape, axes: Sequence[int], *, centred: bool = True) -> Groups:
-    """A group spans `axes`, and so do the parameters."""
+
+def layer_groups(
+    shape: Shape, axes: Sequence[int], heads: bool = False, *, centred: bool = True
+) -> Groups:
+    """A group spans `axes`. So do the parameters, and with `heads` the axis before them too."""
     if not isinstance(axes, Sequence) or not axes:
         raise ValueError(f"axes must be a non-empty tuple, such as (-1,), not {axes!r}")
     spanned = tuple(_axis(axis, shape, "axis") for axis in axes)
     if len(set(spanned)) < len(spanned):
         raise ValueError(f"axes={tuple(axes)} repeats an axis of x {shape}; list each axis once")
-    return Groups(shape, spanned, spanned, tuple(shape[axis] for axis in spanned), centred)
+    along = (spanned[0] - 1, *spanned) if heads else spanned
+    if heads and along != tuple(range(len(shape)))[-len(along) :]:
+        raise ValueError(f"a weight for each head needs the last axes of x {shape}, not {axes}")
+    return Groups(shape, spanned, along, tuple(shape[axis] for axis in along), centred)
 
 
 def batch_groups(shape: Shape, channel_axis: int) -> Groups:

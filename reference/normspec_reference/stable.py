@@ -36,6 +36,10 @@ class Measured(NamedTuple):
         """Worked out only on request, since it may overflow where nothing else does."""
         return self.of.variance * self.unit * self.unit
 
+    @property
+    def rstd(self) -> Array:
+        return 1 / self.of.s / self.unit
+
 
 def measure(
     xp: Any,
@@ -48,7 +52,7 @@ def measure(
     """As `standardise`, and also accurate for constant, huge and long groups."""
     if running is not None or 0 in groups.shape:
         return Measured(standardise(xp, x, groups, eps, mask, running))
-    rows = _Rows(xp, groups)
+    rows = Rows(xp, groups)
     x, mask = rows.of(x), None if mask is None else rows.of(mask)
     origin, unit = _frame(xp, x, mask, centred=groups.centred)
     # Mostly this changes nothing. NumPy, which neither traces nor fuses, is spared two passes.
@@ -72,7 +76,7 @@ def _frame(xp: Any, x: Array, mask: Array | None, *, centred: bool) -> tuple[Arr
     return origin, 2.0 ** xp.round(xp.log2(xp.where(huge, size / _ROOMY, 1.0)))
 
 
-class _Rows:
+class Rows:
     """Each group as a contiguous row, which libraries sum in blocks or pairs.
 
     Along any other axis NumPy adds one value after another, and the error grows in step.
@@ -83,8 +87,8 @@ class _Rows:
         self._order = tuple(sorted(range(len(sizes)), key=groups.axes.__contains__))
         self._listed = tuple(groups.shape[axis] for axis in self._order)
         self._kept = tuple(1 if axis in groups.axes else size for axis, size in sizes)
-        count = prod(self._kept)
-        self.groups = Groups((count, prod(groups.shape) // count), (1,), (), (), groups.centred)
+        shape = prod(self._kept), prod(groups.shape[axis] for axis in groups.axes)
+        self.groups = Groups(shape, (1,), (), (), groups.centred)
 
     def of(self, array: Array) -> Array:
         return self._contiguous(self._xp.permute_dims(array, self._order), self.groups.shape)

@@ -35,6 +35,13 @@ class View:
             return None
         return spread(self.xp, self._widen(array, name, self.groups.parameter_shape), self.groups)
 
+    def modulation(self, array: Array, name: str) -> Array:
+        """Bring in an array that broadcasts to x."""
+        shape = (1,) * (len(self.shape) - array.ndim) + tuple(array.shape)
+        self._require_broadcast(array, name)
+        wide = self._widen(array, name, tuple(array.shape))
+        return self.xp.reshape(wide, self.groups.view_of(shape))
+
     def running(
         self, mean: Array | None, var: Array | None, *, training: bool
     ) -> tuple[Array, Array] | None:
@@ -67,13 +74,16 @@ class View:
     def _mask(self, mask: Array) -> Array:
         if mask.dtype != self.xp.bool:
             raise TypeError(f"mask must be boolean, True for a real element, not {mask.dtype}")
-        sizes = zip(reversed(mask.shape), reversed(self.shape), strict=False)
-        if mask.ndim > len(self.shape) or any(size not in (1, full) for size, full in sizes):
+        self._require_broadcast(mask, "mask")
+        return self.xp.reshape(self.xp.broadcast_to(mask, self.shape), self.groups.shape)
+
+    def _require_broadcast(self, array: Array, name: str) -> None:
+        sizes = zip(reversed(array.shape), reversed(self.shape), strict=False)
+        if array.ndim > len(self.shape) or any(size not in (1, full) for size, full in sizes):
             raise ValueError(
-                f"mask {tuple(mask.shape)} does not broadcast to x {self.shape}; "
+                f"{name} {tuple(array.shape)} does not broadcast to x {self.shape}; "
                 "give it an axis of size 1 wherever it does not vary"
             )
-        return self.xp.reshape(self.xp.broadcast_to(mask, self.shape), self.groups.shape)
 
 
 def spread(xp: Any, parameter: Array, groups: Groups) -> Array:
