@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from normspec_adapters.autodiff import differentiate
 from normspec_adapters.conventions import Conventions
 from normspec_adapters.errors import SetupError, choose
-from normspec_adapters.kernels import Kernel, differentiate, read_kernel
+from normspec_adapters.kernels import Kernel, read_kernel, require_forward
 from normspec_adapters.limits import Limits
 from normspec_adapters.names import hint, meant_by
 from normspec_adapters.operators import DTYPES, OPS, SIGNATURES
@@ -95,8 +96,9 @@ class Adapter:
 
     @property
     def hints(self) -> list[str]:
-        """A sentence about each of the `ignored` functions."""
-        return [hint(name, derived=meant_by(name) in self.kernels) for name in self.ignored]
+        """A sentence about each of the `ignored` functions, and each keyword that is not ours."""
+        ignored = [hint(name, derived=meant_by(name) in self.kernels) for name in self.ignored]
+        return [*ignored, *(each for kernel in self.given.values() for each in kernel.hints)]
 
     @cached_property
     def declared(self) -> Conventions:
@@ -115,8 +117,11 @@ class Adapter:
         """The functions given, and by autodiff the backward of each that has none."""
         kernels = dict(self.given)
         for op in OPS:
-            if self.library.differentiates and op in kernels:
-                kernels.setdefault(f"{op}_backward", differentiate(op, kernels[op], self.library))
+            # A forward that can only fill a buffer, or only quantise, has no gradient.
+            has_gradient = op in kernels and not kernels[op].required & {"out", "y_scale"}
+            if self.library.differentiates and has_gradient:
+                derived = differentiate(kernels[op], self.library, self.declared.writable)
+                kernels.setdefault(derived.name, derived)
         if self.jit:
             return {
                 name: kernel._replace(function=self.library.jit(kernel.function))
@@ -130,7 +135,10 @@ class Adapter:
         if not isinstance(functions, Mapping):
             functions = {getattr(each, "__name__", repr(each)): each for each in functions}
         named = {_public_name(name): each for name, each in functions.items()}
-        return {name: read_kernel(name, function) for name, function in named.items()}
+        kernels = {name: read_kernel(name, function) for name, function in named.items()}
+        for kernel in kernels.values():
+            require_forward(kernel, kernels.get(kernel.op))
+        return kernels
 
 
 def _public_name(name: str) -> str:

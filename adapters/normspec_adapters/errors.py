@@ -16,6 +16,10 @@ class SetupError(ValueError):
     """The run cannot be made. The message is complete, and says what to change."""
 
 
+class Miswritten(SetupError):
+    """A function's result cannot be read, which shows only once it has been called."""
+
+
 def choose(kind: str, name: object, choices: Iterable[str]) -> str:
     """Return the choice that `name` spells, in any letter case, or list the valid ones."""
     valid = {choice.lower(): choice for choice in choices}

@@ -1,5 +1,6 @@
 """Ways to lay an array out in memory, as strides and an offset into a flat buffer."""
 
+from functools import lru_cache
 from math import prod
 from typing import Literal, NamedTuple, get_args
 
@@ -76,3 +77,9 @@ def place(shape: tuple[int, ...], layout: Layout) -> Placement:
         strides = tuple(UNIT_STRIDES[layout] if size == 1 else stride for size, stride in both)
     start = {"offset": 1, "reversed": max(shape[-1] - 1, 0)}.get(layout, 0)
     return Placement(strides, _MARGIN + start, max(prod(extents), start) + 2 * _MARGIN)
+
+
+@lru_cache(maxsize=256)
+def guarded(shape: tuple[int, ...]) -> Placement:
+    """Contiguous from the start of its buffer, with a margin after it."""
+    return Placement(place(shape, "contiguous").strides, 0, prod(shape) + _MARGIN)

@@ -1,6 +1,7 @@
 """Which public function another name seems to stand for."""
 
 import re
+from collections.abc import Collection
 from difflib import get_close_matches
 
 from normspec_adapters.operators import OPS
@@ -13,6 +14,25 @@ _HELPERS = re.compile(
     r"kernel|impl|helper|inner|launch|config|setup|make|get|ref|reference|naive|test|check|bench\w*"
 )
 
+# What kernel libraries call the same things.
+_ALSO = {
+    "y": "out output result normed",
+    "eps": "epsilon variance_epsilon",
+    "residual": "res skip residual_in",
+    "sum": "total z residual residual_out new_residual hidden",
+    "dsum": "dtotal dresidual dresidual_out dz",
+    "mean": "mu",
+    "rstd": "invstd inv_std invvar inv_rms rsigma rrms",
+    "gate": "g",
+    "activation": "act act_fn",
+    "out": "output",
+    "out_dtype": "dtype otype output_dtype quant_dtype",
+    "y_scale": "scale scales scale_inv out_scale quant_scale",
+    "dx": "dinput",
+    "dweight": "dw dgamma",
+    "dbias": "db dbeta",
+}
+
 
 def meant_by(name: str) -> str | None:
     """The public name that `name` is a spelling of, with any words added, or None."""
@@ -23,6 +43,13 @@ def meant_by(name: str) -> str | None:
     misspelt = [_SQUASHED[each] for each in get_close_matches(rest, _SQUASHED, 1, 0.85)]
     op = next(iter(within + misspelt), _SHORT.get(rest))
     return f"{op}_backward" if op and backward else op
+
+
+def nearest(name: str, choices: Collection[str]) -> str | None:
+    """The keyword or output among `choices` that a name seems to stand for, or None."""
+    spelt = re.sub("^(grad_|d_)", "d", name.lower())
+    usual = [ours for ours in choices if spelt in _ALSO.get(ours, "").split()]
+    return next(iter(usual + get_close_matches(spelt, choices, 1, 0.8)), None)
 
 
 def is_helper(name: str) -> bool:

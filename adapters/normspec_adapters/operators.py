@@ -1,16 +1,24 @@
 """The five operators and their arrays, as data. Their signatures and gradients follow from it."""
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Literal, NamedTuple
 
 from normspec_reference import groups
+from normspec_reference.store import EIGHT_BITS
 
 DTYPES = ("float16", "bfloat16", "float32", "float64")
+OUT_DTYPES = (*DTYPES, *EIGHT_BITS)
 
 FEATURES = frozenset({"axes", "channel_axis", "mask"})
-"""Keywords that a backend's function may leave out, and so not have."""
-STRUCTURAL = ("axes", "channel_axis", "num_groups", "training", "wanted")
+"""Keywords of the plain signatures that a backend's function may leave out, and so not have."""
+STAGES = ("residual", "scale", "shift", "activation", "gate")
+"""The keywords of a fused kernel, which its backward takes too."""
+STORE = ("out_dtype", "y_scale", "out")
+"""Those that only its forward takes."""
+SAVED = ("mean", "rstd", "sum", "y")
+"""The forward's outputs that a backward can ask for."""
+STRUCTURAL = ("axes", "channel_axis", "num_groups", "training", "wanted", "activation", "out_dtype")
 """Keywords that a compiler must know the values of."""
 
 
@@ -18,12 +26,12 @@ class Slot(NamedTuple):
     """One array of a call."""
 
     name: str
-    per: Literal["element", "parameter"]
-    """What it has one value for."""
-    dtype: Literal["x", "parameter", "bool"]
-    """Whose dtype it has."""
+    per: Literal["element", "parameter", "modulation", "group", "share"]
+    """What it has one value for. A share is the whole call, a group, or a block of a group."""
+    dtype: Literal["x", "parameter", "residual", "y", "bool", "any"]
+    """Whose dtype it has. A backend may return "any" in a float dtype of its choice."""
     needs: str = ""
-    """The optional argument without which it is None."""
+    """The field of a case that says whether it is None."""
     subject: str = ""
     """For an output, what clauses speak of it as."""
     gradient: str = ""
@@ -40,13 +48,29 @@ SLOTS = {
         Slot("bias", "parameter", "parameter", needs="bias", gradient="dbias"),
         Slot("running_mean", "parameter", "parameter", needs="running", subject="running"),
         Slot("running_var", "parameter", "parameter", needs="running", subject="running"),
-        Slot("y", "element", "x", subject="y"),
+        Slot("residual", "element", "residual", needs="residual", gradient="dresidual"),
+        Slot("dsum", "element", "residual", needs="dsum"),
+        Slot("scale", "modulation", "x", needs="adaptive_scale", gradient="dscale"),
+        Slot("shift", "modulation", "x", needs="adaptive_shift", gradient="dshift"),
+        Slot("gate", "element", "x", needs="gate", gradient="dgate"),
+        Slot("out", "element", "y", needs="out"),
+        Slot("y", "element", "y", subject="y"),
+        Slot("sum", "element", "residual", subject="sum"),
+        Slot("mean", "group", "any", subject="statistics"),
+        Slot("rstd", "group", "any", subject="statistics"),
+        Slot("y_scale", "share", "any", subject="y_scale"),
+        Slot("amax", "share", "any", subject="amax"),
         Slot("dx", "element", "x", subject="dx"),
         Slot("dweight", "parameter", "parameter", needs="weight", subject="parameters"),
         Slot("dbias", "parameter", "parameter", needs="bias", subject="parameters"),
+        Slot("dresidual", "element", "residual", subject="dx"),
+        Slot("dscale", "modulation", "x", subject="stages"),
+        Slot("dshift", "modulation", "x", subject="stages"),
+        Slot("dgate", "element", "x", subject="stages"),
     )
 }
 RUNNING = tuple(name for name, slot in SLOTS.items() if slot.subject == "running")
+WITH_RUNNING = (*RUNNING, "training", "momentum")
 
 
 class Signature(NamedTuple):
@@ -79,6 +103,8 @@ class Operator(NamedTuple):
     least_rank: int = 2
     may_refuse_one_value: bool = False
     """Whether the convention `one_value` concerns it."""
+    borrows: tuple[str, ...] = ()
+    """Arguments of other operators that a backend may add to it, as keywords."""
 
     @property
     def backward(self) -> Signature:
@@ -88,6 +114,14 @@ class Operator(NamedTuple):
             tuple(name for name in keywords if name != "momentum"),
             tuple(SLOTS[name].gradient for name in arrays if SLOTS[name].gradient),
         )
+
+    def optional(self, *, backward: bool) -> tuple[str, ...]:
+        """The keywords that a backend may add to the plain signature."""
+        if not backward:
+            return (*self.borrows, *STAGES, *STORE)
+        borrowed = (name for name in self.borrows if name not in ("bias", "momentum"))
+        saved = (name for name in SAVED if self.centred or name != "mean")
+        return (*borrowed, "bias", *STAGES, "dsum", *saved)
 
     def takes(self, name: str) -> bool:
         """Whether its forward has this array or keyword."""
@@ -99,14 +133,15 @@ OPERATORS = {
     "layer_norm": Operator(
         Signature(_AFFINE, ("axes", "eps", "mask"), ("y",)),
         groups.layer_groups,
-        grouped_by=("axes",),
+        grouped_by=("axes", "per_head"),
         least_rank=1,
     ),
     "rms_norm": Operator(
         Signature(("x", "weight"), ("axes", "eps", "mask"), ("y",)),
         partial(groups.layer_groups, centred=False),
-        grouped_by=("axes",),
+        grouped_by=("axes", "per_head"),
         centred=False,
+        borrows=("bias",),
         least_rank=1,
     ),
     "batch_norm": Operator(
@@ -130,6 +165,7 @@ OPERATORS = {
         groups.instance_groups,
         grouped_by=("channel_axis",),
         least_rank=3,
+        borrows=WITH_RUNNING,
         may_refuse_one_value=True,
     ),
 }
@@ -137,3 +173,26 @@ OPS = tuple(OPERATORS)
 SIGNATURES = {op: operator.forward for op, operator in OPERATORS.items()} | {
     f"{op}_backward": operator.backward for op, operator in OPERATORS.items()
 }
+
+
+@cache
+def operator_with(op: str, keywords: tuple[str, ...]) -> Operator:
+    """An operator whose forward has those of these optional keywords that it can have."""
+    operator = OPERATORS[op]
+    added = tuple(name for name in operator.optional(backward=False) if name in keywords)
+    arrays, plain, outputs = operator.forward
+    running = (name for name in added if name in RUNNING)
+    return operator._replace(forward=Signature(arrays, (*plain, *added), (*outputs, *running)))
+
+
+@cache
+def signature_with(function: str, keywords: tuple[str, ...]) -> Signature:
+    """The signature of a function that has these optional keywords."""
+    op = function.removesuffix("_backward")
+    forward = operator_with(op, keywords).forward
+    if function == op:
+        return forward
+    arrays, plain, _ = SIGNATURES[function]
+    added = (name for name in OPERATORS[op].optional(backward=True) if name in keywords)
+    gradients = filter(None, (SLOTS[name].gradient for name in forward.inputs))
+    return Signature(arrays, (*plain, *added), tuple(gradients))

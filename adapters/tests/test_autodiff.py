@@ -25,8 +25,11 @@ def gradients(arrays, function, weight=WEIGHT, **options):
     library = adapter.library
     given = [None if each is None else library.put(each) for each in (DY, X, weight)]
     with library.scope("float32"):
-        result = adapter.kernels["layer_norm_backward"].function(*given, bias=given[2], eps=0.5)
-        return [None if each is None else library.get(each) for each in result]
+        wanted = ("x",) if weight is None else ("x", "weight", "bias")
+        backward = adapter.kernels["layer_norm_backward"].function
+        result = backward(*given, bias=given[2], eps=0.5, wanted=wanted)
+        outputs = map(result.get, ("dx", "dweight", "dbias", "y"))
+        return [None if each is None else library.get(each) for each in outputs]
 
 
 @pytest.mark.parametrize(

@@ -42,8 +42,11 @@ def call(target, function, arrays, keywords):
 
     with library.scope(arrays[0].dtype.name):
         given = [put(each) for each in arrays]
-        named = {k: put(keywords[k]) for k in kernel.keywords}
-        result = kernel.function(*given, **named, **({"bias": given[2]} if kernel.derived else {}))
+        named = {k: put(keywords[k]) for k in kernel.keywords & keywords.keys()}
+        named |= {"bias": given[2], "wanted": ("x", "weight", "bias")} if kernel.derived else {}
+        result = kernel.function(*given, **named)
+        if isinstance(result, dict):
+            result = tuple(map(result.get, SIGNATURES[function].outputs))
         if function == "batch_norm" and adapter.declared.running_update == "in-place":
             result = (result, *given[3:])
         outputs = result[:3] if isinstance(result, tuple) else (result,)

@@ -39,7 +39,7 @@ def test_a_keyword_left_out_is_a_feature_left_out(function, keywords):
         (lambda x, weight: x, "'eps'"),
         (lambda x, weight, *, epsilon: x, "epsilon"),
         (lambda x, *, eps: x, "too many positional"),
-        (lambda x, weight, bias, *, eps: x, "'bias'"),
+        (lambda x, weight, offset, *, eps: x, "'offset'"),
         (3, "cannot be read"),
     ],
 )

@@ -10,7 +10,7 @@ from normspec_adapters.errors import choose
 Level = Literal["MUST", "SHOULD"]
 AREAS = (
     "formula", "affine", "axes", "eps", "mask", "batch",
-    "running", "accuracy", "gradient", "memory", "size",
+    "running", "accuracy", "gradient", "memory", "size", "fused",
 )  # fmt: skip
 
 _CLAUSE = re.compile(

@@ -92,7 +92,7 @@ def calls(
     def made(case: Case) -> Arguments:
         with library.scope(case.dtype):
             given = {
-                slot: Buffer(values, case.layout(slot)).on(library)[1]
+                slot: Buffer(values, case.layout(slot), library).put()[1]
                 for slot, values in fill(case).arrays.items()
             }
         every = case.options | {"mask": given.get("mask")}

@@ -53,13 +53,14 @@ class Arrays(Library):
             yield
 
     def vjp(
-        self, function: Callable[..., Any], primals: tuple[Any, ...], dy: Any
+        self, function: Callable[..., Any], primals: tuple[Any, ...], upstream: tuple[Any, ...]
     ) -> Differentiated:
         # A JAXTypeError says that the forward treats a tracer as a concrete array.
         with outside(_HAS_NO_RULE, jax.errors.JAXTypeError):
-            y, pull_back = jax.vjp(function, *primals)
+            outputs, pull_back = jax.vjp(function, *primals)
         with outside(_HAS_NO_RULE):
-            return y, pull_back(dy.astype(y.dtype))
+            both = zip(outputs, upstream, strict=True)
+            return outputs[0], pull_back(tuple(d.astype(output.dtype) for output, d in both))
 
     def copy(self, array: Any) -> Any:
         return array

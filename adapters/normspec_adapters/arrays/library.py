@@ -13,7 +13,7 @@ from normspec_adapters.errors import NotApplicable, SetupError
 
 Shape = tuple[int, ...]
 Differentiated = tuple[Any, tuple[Any, ...]]
-"""y, and the gradient of each primal: None where autodiff gave none."""
+"""The first output, and the gradient of each primal: None where autodiff gave none."""
 
 
 class NoGradient(Exception):
@@ -74,9 +74,12 @@ class Library(ABC):
         return nullcontext()
 
     def vjp(
-        self, function: Callable[..., Any], primals: tuple[Any, ...], dy: Any
+        self, function: Callable[..., Any], primals: tuple[Any, ...], upstream: tuple[Any, ...]
     ) -> Differentiated:
-        """``y = function(*primals)``, and the gradients of ``sum(y * dy)``. Raises NoGradient."""
+        """Differentiate a function that returns an output for each gradient from `upstream`.
+
+        Raises NoGradient.
+        """
         raise NotImplementedError
 
     def copy(self, array: Any) -> Any:

@@ -51,18 +51,18 @@ class Arrays(Library):
         return scope
 
     def vjp(
-        self, function: Callable[..., Any], primals: tuple[Any, ...], dy: Any
+        self, function: Callable[..., Any], primals: tuple[Any, ...], upstream: tuple[Any, ...]
     ) -> Differentiated:
-        outputs = []
+        outputs: list[Any] = []
 
         def forward(*each: Any) -> Any:
-            outputs.append(y := function(*each))
+            outputs[:] = function(*each)
             # Where y is wider than dy, the cast widens dy on its way back.
-            return y.astype(dy.dtype)
+            return [output.astype(d.dtype) for output, d in zip(outputs, upstream, strict=True)]
 
         with outside(r"vjp\] Not implemented"):
-            _, gradients = mx.vjp(forward, primals, [dy])
-        return outputs.pop(), tuple(gradients)
+            _, gradients = mx.vjp(forward, primals, upstream)
+        return outputs[0], tuple(gradients)
 
     def copy(self, array: Any) -> Any:
         return mx.array(array)

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-import numpy as np
 import torch
 from numpy.typing import NDArray
 
@@ -20,6 +19,11 @@ _HAS_NO_BACKWARD = (
     r"You must implement (either )?the backward|no autograd formula"
     r"|derivative for .* is not implemented"
 )
+
+# The dtypes that PyTorch does not exchange with NumPy.
+_AS_BITS = {"bfloat16": torch.int16} | {
+    name: torch.int8 for name in dir(torch) if name.startswith("float8_")
+}
 
 
 class Arrays(Library):
@@ -43,13 +47,15 @@ class Arrays(Library):
 
     def put(self, host: NDArray[Any]) -> Any:
         with torch.inference_mode(False):  # or the tensor could never be differentiated
-            if host.dtype.type.__name__ == "bfloat16":
-                return torch.from_numpy(host.view(np.int16)).view(torch.bfloat16).to(self._device)
+            if (name := host.dtype.type.__name__) in _AS_BITS:
+                bits = torch.from_numpy(host.view(f"i{host.itemsize}"))
+                return bits.view(getattr(torch, name)).to(self._device)
             return torch.from_numpy(host).to(self._device)
 
     def get(self, array: Any) -> NDArray[Any]:
-        bits = array.detach().view(torch.int16) if array.dtype == torch.bfloat16 else array
-        host: NDArray[Any] = bits.numpy(force=True).view(self.dtype_name(array))
+        name = self.dtype_name(array)
+        bits = array.detach().view(_AS_BITS[name]) if name in _AS_BITS else array
+        host: NDArray[Any] = bits.numpy(force=True).view(name)
         return host
 
     def owns(self, array: object) -> bool:
@@ -69,22 +75,20 @@ class Arrays(Library):
         return torch.cuda.device(self._device) if self._device.type == "cuda" else nullcontext()
 
     def vjp(
-        self, function: Callable[..., Any], primals: tuple[Any, ...], dy: Any
+        self, function: Callable[..., Any], primals: tuple[Any, ...], upstream: tuple[Any, ...]
     ) -> Differentiated:
         # The backend, or the caller, may have turned autograd off for the whole process.
         with torch.inference_mode(False), torch.enable_grad():
             leaves = [primal.detach().requires_grad_() for primal in primals]
             with torch.enable_grad(), outside(_LEAVES_AUTOGRAD):  # The call may turn it off too.
-                y = function(*leaves)
-            if not y.requires_grad:
+                outputs = function(*leaves)
+            if not outputs[0].requires_grad:
                 raise NoGradient("y does not require grad")
-            # Given dy as an argument, autograd would import sympy just to compare shapes.
-            root = y.sum()
-            # A hook that held y would keep it, and all of its graph, alive for good.
-            upstream = dy.to(y.dtype)
-            y.register_hook(lambda _: upstream)
+            # Copies, since a hook on an output that y is made from would replace y's share too.
+            ends = zip((outputs[0], *map(torch.clone, outputs[1:])), upstream, strict=True)
+            roots = [_root(end, d.to(end.dtype)) for end, d in ends if end.requires_grad]
             with outside(_HAS_NO_BACKWARD):
-                return y.detach(), torch.autograd.grad(root, leaves, allow_unused=True)
+                return outputs[0].detach(), torch.autograd.grad(roots, leaves, allow_unused=True)
 
     def release(self) -> None:
         if self.gpu:
@@ -92,3 +96,13 @@ class Arrays(Library):
 
     def copy(self, array: Any) -> Any:
         return array.clone()
+
+
+def _root(output: Any, gradient: Any) -> Any:
+    """A scalar that sends this very tensor back to the output, strides and all.
+
+    Given it as an argument, autograd would import sympy just to compare shapes.
+    """
+    root = output.sum()
+    output.register_hook(lambda _: gradient)
+    return root

@@ -51,6 +51,7 @@ BUILTINS = {
     "keras": Builtin("keras_layers:adapter", "jax", ("jax", "keras"), "keras"),
     "onnxruntime": Builtin("onnx_runtime:adapter", "numpy", ("onnxruntime", "onnx"), "onnxruntime"),
     "mlx": Builtin("mlx_nn:adapter", "mlx", ("mlx",), "mlx"),
+    "reference-fused": Builtin("fused_reference:adapter", "numpy", ("numpy",), "numpy", False),
     "reference-torch": _reference("torch", "torch", default=False),
     "reference-jax": _reference("jax", "jax", default=False),
     "reference-strict": _reference("array_api_strict", "strict", default=False),

@@ -16,28 +16,21 @@ class Argument:
     """An input, laid out in the backend's own array, that can tell if it was written to."""
 
     def __init__(self, library: Library, values: Array, layout: Layout) -> None:
-        self._library, self._before = library, Buffer(values, layout)
-        self._buffer, self.array = self._before.on(library)
-        if values.dtype != bool and library.dtype_name(self._buffer) != values.dtype.type.__name__:
+        self._library, self._before = library, Buffer(values, layout, library)
+        self._memory, self.array = self._before.put()
+        if values.dtype != bool and library.dtype_name(self._memory) != values.dtype.type.__name__:
             raise NotApplicable(f"{library.name} cannot hold {values.dtype} here")
 
     def overwrite(self, values: Array) -> None:
         """Give it other values in place, as an optimiser does."""
-        self._before = Buffer(values, self._before.layout)
-        self._buffer[...] = self._library.put(self._before.host)
+        self._before = Buffer(values, self._before.layout, self._library)
+        self._memory[...] = self._library.put(self._before.filled())
 
     def written(self) -> list[Subject]:
         """Which of the input and its surroundings have changed."""
-        before, after = self._before.host, self._library.get(self._buffer)
-        if after.shape != before.shape or after.dtype != before.dtype:
-            return ["inputs"]
-        changed = bits(after) != bits(before)
-        if not changed.any():
-            return []
-        inside = self._before.view(changed)
-        written: list[Subject] = ["inputs"] if inside.any() else []
-        inside[...] = False
-        return [*written, "surroundings"] if changed.any() else written
+        inside, around = self._before.changes(self._library.get(self._memory))
+        subjects: list[Subject] = ["inputs"] if inside else []
+        return [*subjects, "surroundings"] if around else subjects
 
 
 class History:

@@ -3,6 +3,8 @@
 from collections.abc import Collection
 from typing import Any
 
+import numpy as np
+
 from normspec.backend.arguments import Argument, History
 from normspec.backend.autodiff import left_out, without_gradient
 from normspec.backend.errors import backend_traceback, require_memory, summary
@@ -10,11 +12,13 @@ from normspec.backend.state import BackendState
 from normspec.backend.support import kernel_for
 from normspec.cases.call import Call
 from normspec.cases.case import Case
+from normspec.cases.matrix import bits
 from normspec.oracle.judge import check_form
 from normspec.oracle.outcome import SUBJECTS, Outcome, Problem
 from normspec.text import printable
 from normspec_adapters import Adapter, Conventions, NotApplicable, Unsupported
 from normspec_adapters.arrays import Library, NoGradient
+from normspec_adapters.errors import Miswritten
 from normspec_adapters.operators import SLOTS
 
 REUSED = "changed when the function was called again"
@@ -24,17 +28,15 @@ def call_kernel(
     adapter: Adapter, state: BackendState, case: Case, arrays: dict[str, Any]
 ) -> dict[str, Any]:
     """Call the backend on its own arrays, and name what it returns."""
-    kernel, signature = kernel_for(adapter, case), case.signature
-    keywords = case.options | {"mask": arrays.get("mask")}
-    keywords = {name: keywords[name] for name in kernel.keywords}
-    names = signature.outputs
+    kernel, given = kernel_for(adapter, case), case.options | arrays
+    # A function that borrows a mode is given one even with no statistics to go with it.
+    given = {"training": True, "momentum": case.momentum} | given
+    keywords = {name: given.get(name) for name in kernel.keywords}
     if kernel.derived:
         keywords |= {"bias": arrays.get("bias"), "wanted": case.wanted}
-        names = (*names, "y")
     with state:
-        result = kernel.function(*map(arrays.get, signature.arrays), **keywords)
-    several = isinstance(result, tuple | list) and len(names) > 1
-    return dict(zip(names, result if several else [result], strict=False))
+        result = kernel.function(*map(arrays.get, case.signature.arrays), **keywords)
+    return dict(result) if kernel.derived else kernel.outputs(result)
 
 
 def outputs_of(adapter: Adapter, case: Case) -> tuple[str, ...]:
@@ -56,37 +58,37 @@ def invoke(
     call: Call,
     conventions: Conventions,
     history: History | None = None,
+    forward: Call | None = None,
 ) -> Outcome:
-    """Make the call, and check everything but the values."""
+    """Make the call, and check everything but the values. A backward may need its `forward`."""
     library, case, outcome = adapter.library, call.case, Outcome(call)
-    derived = kernel_for(adapter, case).derived
-    history = history or History()
+    history, writable = history or History(), {"out", *conventions.writable}
+    if "out" in call.arrays and not library.mutable:
+        raise NotApplicable(f"{library.name} arrays cannot be written to")
     try:
         with library.scope(case.dtype):
             arguments = history.arguments
             for name, values in call.arrays.items():
-                if name in arguments and library.mutable:
+                # What a kernel writes to may be an earlier output, and so is never used again.
+                if name in arguments and library.mutable and name not in writable:
                     arguments[name].overwrite(values)
                 else:
                     arguments[name] = Argument(library, values, case.layout(name))
+            arrays = {name: each.array for name, each in arguments.items()}
+            arrays |= _saved(adapter, state, forward, case) if forward else {}
             # Only now, since an output may be one of the inputs that were just overwritten.
             earlier = history.snapshot(library)
-            arrays = {name: each.array for name, each in arguments.items()}
             named = call_kernel(adapter, state, case, arrays)
             updated = updated_in_place(case, conventions)
-            for name in outputs_of(adapter, case):
-                array = arguments[name].array if name in updated else named.get(name)
-                if derived and array is None:
-                    outcome.problems.append(left_out(name))
-                else:
-                    _fetch(library, name, array, outcome)
-            _check_inputs(arguments, () if case.inference else updated, outcome)
+            _fetch_all(adapter, named | {name: arrays[name] for name in updated}, arrays, outcome)
+            _check_inputs(arguments, writable.union(() if case.inference else updated), outcome)
             if earlier:
                 changed = history.changed(library, earlier)
                 outcome.problems += [Problem("earlier", f"{name} {REUSED}") for name in changed]
                 outcome.ratios["earlier"] = 0.0
-            history.outputs += [(n, named[n]) for n in outcome.outputs if n not in updated]
-    except (Unsupported, NotApplicable, KeyboardInterrupt):
+            returned = (name for name in outcome.outputs if library.owns(named.get(name)))
+            history.outputs += [(name, named[name]) for name in returned if name not in updated]
+    except (Unsupported, NotApplicable, Miswritten, KeyboardInterrupt):
         raise
     except NoGradient as sign:
         return without_gradient(call, sign)
@@ -109,6 +111,64 @@ def no_result(call: Call, message: str, traceback: str = "") -> Outcome:
     return Outcome(call, problems=[problem])
 
 
+def missing(outcome: Outcome, known: Collection[str]) -> list[Problem]:
+    """A problem for each output that the function is known to give, and here did not."""
+    faulted = {problem.subject for problem in outcome.problems}
+    return [
+        Problem(SUBJECTS[name], f"{name} is missing, though other calls return it")
+        for name in outcome.call.case.further_outputs
+        if name in known and name not in outcome.outputs and SUBJECTS[name] not in faulted
+    ]
+
+
+def _saved(adapter: Adapter, state: BackendState, forward: Call, case: Case) -> dict[str, Any]:
+    """The backend's own outputs that a backward asks for."""
+    arrays = {
+        name: Argument(adapter.library, values, forward.case.layout(name)).array
+        for name, values in forward.arrays.items()
+    }
+    named = call_kernel(adapter, state, forward.case, arrays)
+    named |= {"y": arrays["out"]} if "out" in arrays else {}
+    for name in case.saved:
+        if name not in named and name in forward.case.further_outputs:
+            raise Miswritten(
+                f"`{case.function}` takes `{name}`, so `{case.op}` must return it by name, "
+                f'as in `return {{"y": y, "{name}": {name}}}`.'
+            )
+    return {name: named.get(name) for name in case.saved}
+
+
+def _fetch_all(
+    adapter: Adapter, named: dict[str, Any], arrays: dict[str, Any], outcome: Outcome
+) -> None:
+    case, library = outcome.call.case, adapter.library
+    derived = kernel_for(adapter, case).derived
+    further = [name for name in case.further_outputs if named.get(name) is not None]
+    for name in (*outputs_of(adapter, case), *further * (not derived)):
+        if name == "y" and "out" in arrays:
+            _fetch_out(library, arrays["out"], named.get("y"), outcome)
+        elif derived and named.get(name) is None:
+            outcome.problems.append(left_out(name))
+        else:
+            _fetch(library, name, named.get(name), outcome)
+
+
+def _fetch_out(library: Library, out: Any, returned: Any, outcome: Outcome) -> None:
+    """y is what the buffer holds."""
+    y, before = library.get(out).copy(), outcome.call.arrays["out"]
+    # In 8 bits the poison is also a value that a kernel may give.
+    unwritten = (bits(y) == bits(before)) & outcome.call.arrays.get("mask", True)
+    other = library.get(returned) if library.owns(returned) else y
+    if unwritten.any() and y.itemsize > 1:
+        at = [int(i) for i in np.unravel_index(unwritten.argmax(), y.shape)]
+        message = f"out{at} was not written, nor were {unwritten.sum() - 1} more of {y.size}"
+        outcome.problems.append(Problem("out", message))
+    elif other.dtype != y.dtype or not np.array_equal(bits(other), bits(y)):
+        outcome.problems.append(Problem("out", "the y that is returned is not what `out` holds"))
+    else:
+        outcome.outputs["y"], outcome.ratios["out"] = y, 0.0
+
+
 def _fetch(library: Library, name: str, array: Any, outcome: Outcome) -> None:
     if library.owns(array):
         # A copy, in case the backend reuses its buffer.
@@ -116,6 +176,10 @@ def _fetch(library: Library, name: str, array: Any, outcome: Outcome) -> None:
     else:
         what = "None" if array is None else f"a {printable(type(array).__name__)}"
         message = f"{name} is {what}, and should be a {library.name} array on {library.device}"
+        if isinstance(array, tuple | list):
+            message += f'. Return several outputs by name, as in {{"{name}": {name}, "sum": total}}'
+        elif name == "y_scale":
+            message += ". Return it by name, take it as a keyword, or decline 8-bit dtypes"
         outcome.problems.append(Problem(SUBJECTS[name], message))
 
 

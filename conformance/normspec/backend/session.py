@@ -1,6 +1,7 @@
 """A backend, as the checks see it."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import partial
@@ -10,7 +11,8 @@ from normspec.backend import autodiff
 from normspec.backend.arguments import History
 from normspec.backend.errors import OutOfMemory
 from normspec.backend.forms import Form, forms, in_form, probes
-from normspec.backend.invoke import invoke
+from normspec.backend.invoke import invoke, missing
+from normspec.backend.keywords import completions
 from normspec.backend.state import BackendState
 from normspec.backend.support import kernel_for, require_within
 from normspec.cases.call import Call
@@ -22,6 +24,8 @@ from normspec.cases.matrix import leaves_one_value
 from normspec.oracle.judge import judge
 from normspec.oracle.outcome import Outcome
 from normspec_adapters import Adapter, Conventions, NotApplicable, Unsupported
+
+_STEADY = {"sum", "mean", "rstd"}
 
 
 def fill_under(conventions: Conventions, case: Case, *, derived: bool = False) -> Call:
@@ -35,7 +39,15 @@ def _usual(case: Case) -> Case:
     return plainest(case.op, case.dtype).but(
         dy="random" if case.backward else "none",
         mask="none" if case.mask == "none" else "lengths",
+        out_dtype=case.out_dtype if case.quantised else "none",
+        residual="none" if case.residual == "none" else "exact",
     )
+
+
+def _simpler(usual: Case) -> Case:
+    """The plain case whose form is tried first for this one."""
+    each = (usual.but(**{field: "none"}) for field in ("residual", "out_dtype", "mask", "dy"))
+    return next((case for case in each if case != usual), usual)
 
 
 class Session:
@@ -60,6 +72,8 @@ class Session:
         """The backwards by autodiff, with their dtypes, that have no gradient at all."""
         self._raised: set[Case] = set()
         """The plain cases that raised while their form was learnt."""
+        self._returns: dict[tuple[str, str], set[str]] = defaultdict(set)
+        """The further outputs that a function gave on those cases, and so must give on all."""
 
     @property
     def compiles(self) -> bool:
@@ -79,10 +93,10 @@ class Session:
 
     def suit(self, case: Case) -> Case:
         """The case in a form that the backend takes, if it is known to take one."""
-        derived, form = kernel_for(self.adapter, case).derived, self._form(_usual(case))
+        derived, suited = kernel_for(self.adapter, case).derived, self._in_form(case, _usual(case))
         if case.backward and not derived and self._has_dead_forward(case):
             raise NotApplicable(f"{case.op} raises on every call, so its backward has no use")
-        return in_form(form or (), case)
+        return suited
 
     def takes(self, plain: Case) -> bool:
         """Whether the backend takes an operator's plainest case, or its gradient, in any form."""
@@ -111,7 +125,10 @@ class Session:
 
     def call(self, call: Call, history: History | None) -> Outcome:
         require_within(self.adapter.limits, call.case)  # Relations make calls of their own.
-        outcome = invoke(self.adapter, self.state, call, self.conventions, history)
+        forward = self._forward_of(call) if call.case.saved else None
+        outcome = invoke(self.adapter, self.state, call, self.conventions, history, forward)
+        if outcome.outputs and (known := self._returns[call.case.function, call.case.dtype]):
+            outcome.problems += missing(outcome, known)
         self.meter.charge(call)
         # An empty call does not count: many a kernel hands back a copy of x before all else.
         if outcome.outputs and call.case.size:
@@ -151,8 +168,7 @@ class Session:
             if key in self._answers:
                 break
             with suppress(Unsupported, NotApplicable):
-                probe = in_form(self._form(_usual(probe)) or (), probe)
-                call = self.fill(probe.but(dy="random") if case.backward else probe)
+                call = self.fill(self._in_form(probe.but(dy=_usual(case).dy), _usual(probe)))
                 self.guard(call.case, partial(self.call, call, None))
         return self._answers.setdefault(key, False)
 
@@ -163,24 +179,49 @@ class Session:
     def _form(self, usual: Case) -> Form | None:
         """The first form in which the backend takes this plain case."""
         if usual not in self._forms:
-            simpler = usual.but(mask="none") if usual.mask != "none" else usual.but(dy="none")
+            simpler = _simpler(usual)
             follows = simpler != usual and simpler.function in self.adapter.kernels
-            near = (self._form(simpler) or ()) if follows else None
+            near = (self._form(simpler) or ())[:-1] if follows else None
             self._forms[usual] = self._first_taken(usual, near)
         return self._forms[usual]
 
     def _first_taken(self, usual: Case, near: Form | None) -> Form | None:
         tried: set[Hashable] = set()
-        for form in forms(self.adapter.limits, near, self.widths):
+        for form in self._candidates(usual, near):
             if (case := in_form(form, usual)) not in tried:
                 tried.add(case)
                 with suppress(Unsupported, NotApplicable):
                     outcome = judge(self.invoke(self.fill(case)), self.conventions)
                     self.first_failures += [outcome] * bool(outcome.problems)
+                    self._returns[usual.function, usual.dtype] |= outcome.outputs.keys() & _STEADY
                     if any(problem.raised for problem in outcome.problems):
                         self._raised.add(usual)
                     return form
         return None
+
+    def _candidates(self, usual: Case, near: Form | None) -> Iterator[Form]:
+        """Each form ends with the change that gives a case the keywords that it must have."""
+        every = [*completions(self.adapter, usual)]
+        for form in forms(self.adapter.limits, near, self.widths):
+            yield from ((*form, each) for each in (every if len(form) < 3 else every[:2]))
+
+    def _in_form(self, case: Case, usual: Case) -> Case:
+        return in_form(self._form(usual) or (next(completions(self.adapter, usual)),), case)
+
+    def _forward_of(self, call: Call) -> Call:
+        """The forward call whose outputs a backward is given."""
+        bias = call.case.bias if "bias" in call.arrays else "none"
+        case = call.case.but(dy="none", dsum="none", saved=(), bias=bias, repeats=False)
+        if self.adapter.limits.bias and bias == "none":
+            case = case.but(bias="neutral")
+        if not self.adapter.kernels[case.op].has("bias"):
+            case = case.but(borrows=tuple(name for name in case.borrows if name != "bias"))
+        case = in_form((self._form(_usual(case)) or ())[-1:], case)
+        if "y" in call.case.saved and case.dtype_of("y") != case.dtype:
+            raise Unsupported(f"{case.op} gives no y of x's dtype, which its backward could take")
+        lacks = any(name not in call.arrays for name in case.inputs)
+        arrays = (fill(case).arrays if lacks else {}) | call.arrays
+        return Call(case, {name: arrays[name] for name in case.inputs})
 
     def _may_refuse(self, call: Call) -> bool:
         case = call.case

@@ -8,9 +8,14 @@ from normspec.cases.case import Case
 from normspec.cases.geometry import groups_of, is_valid
 from normspec_adapters import Adapter, Limits, Unsupported
 from normspec_adapters.kernels import Kernel
-from normspec_adapters.operators import SLOTS
+from normspec_adapters.operators import SAVED, SLOTS, STAGES, STORE
 
 _NO_LIMITS = Limits()
+_OPTIONAL, _NO_NEUTRAL = (*STAGES, *STORE, "dsum"), {"activation", "out_dtype", "out"}
+_LACKS = {
+    "heads": "it does not declare parameter_shape=broadcast",
+    "saved": "the backward takes no output of the forward",
+}
 
 
 def kernel_for(adapter: Adapter, case: Case) -> Kernel:
@@ -21,8 +26,8 @@ def kernel_for(adapter: Adapter, case: Case) -> Kernel:
         raise Unsupported(f"there is no {case.dtype}")
     kernel = adapter.kernels[case.function]
     for feature in features_of(case):
-        if feature not in kernel.keywords:
-            raise Unsupported(f"{case.function} has no `{feature}`")
+        if not _has(adapter, kernel, feature):
+            raise Unsupported(_LACKS.get(feature) or f"{case.function} has no `{feature}`")
     return kernel
 
 
@@ -32,8 +37,16 @@ def features_of(case: Case) -> list[str]:
         "axes": _placed(case, *case.axes) != _placed(case, -1),
         "channel_axis": case.channel_axis != 1 and _placed(case, case.channel_axis) != (1,),
         "mask": case.mask != "none",
+        "heads": case.per_head,
+        "saved": bool(case.saved) and case.backward,
     }
-    return [feature for feature, needed in needs.items() if needed]
+    return [*case.keywords, *(feature for feature, needed in needs.items() if needed)]
+
+
+def _has(adapter: Adapter, kernel: Kernel, feature: str) -> bool:
+    if feature == "heads":
+        return adapter.declared.parameter_shape == "broadcast"
+    return kernel.has(feature)
 
 
 def capabilities(adapter: Adapter, case: Case) -> frozenset[str]:
@@ -46,8 +59,14 @@ def capabilities(adapter: Adapter, case: Case) -> frozenset[str]:
         "state": True,
         "negative strides": adapter.library.negative_strides,
         "strides": adapter.library.has_strides and not adapter.limits.contiguous,
+        "modulation": kernel.has("scale") or kernel.has("shift"),
+        "out": kernel.has("out") and adapter.library.mutable,
+        "no saved": kernel.required.isdisjoint(SAVED),
+        **{name: _has(adapter, kernel, name) for name in ("heads", "saved", "residual")},
+        # Any other keyword that is required has a neutral value, which stands for its absence.
+        **{f"no {name}": name not in kernel.required & _NO_NEUTRAL for name in _OPTIONAL},
     }
-    return kernel.keywords | {name for name in has if has[name]}
+    return (kernel.keywords - has.keys()) | {name for name in has if has[name]}
 
 
 def require_within(limits: Limits, case: Case) -> None:
@@ -67,7 +86,7 @@ def _placed(case: Case, *axes: int) -> tuple[int, ...]:
 
 def _exceeded(limits: Limits, case: Case) -> Iterator[str]:
     groups = groups_of(case)
-    width, placed = prod(groups.parameter_shape), partial(_placed, case)
+    width, placed = prod(groups.parameter_shape[case.per_head :]), partial(_placed, case)
     if limits.ranks and len(case.shape) not in limits.ranks:
         yield "ranks"
     if limits.axes and case.over_axes and placed(*limits.axes) != groups.axes:

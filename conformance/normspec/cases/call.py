@@ -17,6 +17,8 @@ class Call:
     """How it is made of a few distinct groups, if it is."""
     distinct: "Call | None" = None
     """The call that has those groups alone."""
+    ragged: bool = False
+    """Whether the blocks of a returned scale have a power of two for length, and not equal ones."""
 
     def but(self, case: Case | None = None, /, **arrays: Array) -> "Call":
         """This call with another case, or with some arrays replaced."""

@@ -1,14 +1,23 @@
 """The structure of one case: everything but the values, which follow from it."""
 
-from functools import cache
+from functools import lru_cache
 from math import prod
 from operator import attrgetter
-from typing import Any, Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import msgspec
 
 from normspec_adapters.layouts import Layout
-from normspec_adapters.operators import OPERATORS, SIGNATURES, SLOTS, Operator, Signature
+from normspec_adapters.operators import (
+    OPERATORS,
+    SLOTS,
+    WITH_RUNNING,
+    Operator,
+    Signature,
+    operator_with,
+    signature_with,
+)
+from normspec_reference.store import EIGHT_BITS
 
 Copied = Literal["broadcast-copy", "expanded-copy"]
 """Contiguous, with the repeating values of a layout that has a stride of 0."""
@@ -58,9 +67,31 @@ Step = Literal[
     "new-arrays",  # of the same shapes, and with another ε
     "switch-mode",  # from training to inference, or back
 ]
+Optional = Literal["none", "neutral", "random"]
+Residual = Literal[
+    "none",
+    "neutral",
+    "exact",  # x + residual needs no rounding
+    "random",
+]
+Modulation = Literal[
+    "example",  # one value for each example and parameter
+    "shared",  # one for each parameter
+    "element",
+]
+Scale = Literal[
+    "none",
+    "neutral",
+    "fitting",  # y takes about the whole range
+    "clipping",  # much of y saturates
+    "coarse",  # much of y is near the least value above 0
+]
+OutDtype = Literal[
+    "none", "float16", "bfloat16", "float32", "float64", "float8_e4m3fn", "float8_e5m2", "int8"
+]
 
 
-class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """A recipe for one call. Fields that `op` has no use for keep their defaults."""
 
     op: str
@@ -99,6 +130,30 @@ class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     seed: int = 0
     frozen: tuple[Literal["x", "weight", "bias"], ...] = ()
     """The inputs that need no gradient. Only a backward by autodiff can be told so."""
+    borrows: tuple[Literal["bias", "running"], ...] = ()
+    """Arguments that the function takes although its plain signature lacks them."""
+    heads: bool = False
+    """Whether the parameters span the axis before `axes` too, where those are the last ones."""
+    residual: Residual = "none"
+    """With one, `data` is about the sum."""
+    wide_residual: bool = False
+    dsum: Optional = "none"
+    adaptive_scale: Optional = "none"
+    adaptive_shift: Optional = "none"
+    modulation: Modulation = "example"
+    activation: Literal["none", "relu", "silu", "gelu", "gelu_tanh"] = "none"
+    gate: Parameter = "none"
+    out_dtype: OutDtype = "none"
+    y_scale: Scale = "none"
+    out: Literal["none", "given"] = "none"
+    saved: tuple[Literal["mean", "rstd", "sum", "y"], ...] = ()
+    """The outputs of the backend's own forward that its backward is given."""
+    residual_layout: Layout | Copied = "contiguous"
+    dsum_layout: Layout | Copied = "contiguous"
+    adaptive_scale_layout: Layout | Copied = "contiguous"
+    adaptive_shift_layout: Layout | Copied = "contiguous"
+    gate_layout: Layout | Copied = "contiguous"
+    out_layout: Layout = "contiguous"
 
     def __post_init__(self) -> None:
         if self.data in _RENAMED:
@@ -106,7 +161,8 @@ class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def operator(self) -> Operator:
-        return OPERATORS[self.op]
+        """With the arguments that it borrows."""
+        return operator_with(self.op, self.keywords) if self.borrows else OPERATORS[self.op]
 
     @property
     def backward(self) -> bool:
@@ -119,17 +175,41 @@ class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     @property
     def signature(self) -> Signature:
-        return SIGNATURES[self.function]
+        return self._parts.signature
+
+    @property
+    def keywords(self) -> tuple[str, ...]:
+        """The optional keywords that the call uses."""
+        return self._parts.keywords
+
+    @property
+    def quantised(self) -> bool:
+        return self.out_dtype in EIGHT_BITS and not self.backward
+
+    @property
+    def staged(self) -> bool:
+        """Whether more than an addition and the plain operator lies between x and y."""
+        later = {"scale", "shift", "activation", "gate"}.intersection(self.keywords)
+        return bool(later) or self.dtype_of("y") != self.dtype
+
+    @property
+    def per_head(self) -> bool:
+        if not self.heads or not self.over_axes or len(self.shape) <= len(self.axes):
+            return False
+        last = range(-len(self.axes), 0)
+        return all(
+            axis in (at, at + len(self.shape)) for axis, at in zip(self.axes, last, strict=True)
+        )
 
     @property
     def over_axes(self) -> bool:
         """Whether the operator takes `axes`, rather than a channel axis."""
-        return "axes" in self.operator.grouped_by
+        return "axes" in OPERATORS[self.op].grouped_by
 
     @property
     def divided(self) -> bool:
         """Whether the operator divides its channels into `num_groups`."""
-        return "num_groups" in self.operator.grouped_by
+        return "num_groups" in OPERATORS[self.op].grouped_by
 
     @property
     def inference(self) -> bool:
@@ -151,18 +231,27 @@ class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     @property
     def inputs(self) -> tuple[str, ...]:
         """The arrays that the call is given; the rest are None."""
-        return _present(self.op, *_OPTIONAL(self))[0]
+        return self._parts.inputs
 
     @property
     def outputs(self) -> tuple[str, ...]:
         """The arrays that it must return: nothing is returned for an absent parameter."""
-        return _present(self.op, *_OPTIONAL(self))[1]
+        return self._parts.outputs
+
+    @property
+    def further_outputs(self) -> tuple[str, ...]:
+        """Those that are judged if it returns them."""
+        return self._parts.further
+
+    @property
+    def _parts(self) -> "_Parts":
+        return _parts(self.op, self.borrows, self.training, _KINDS(self))
 
     @property
     def differentiable(self) -> tuple[str, ...]:
         """The forward's arrays whose gradients are among the outputs."""
-        outputs = self.outputs
-        return tuple(n for n in self.operator.forward.arrays if SLOTS[n].gradient in outputs)
+        outputs = (*self.outputs, *self.further_outputs)
+        return tuple(name for name, slot in SLOTS.items() if slot.gradient in outputs)
 
     @property
     def wanted(self) -> tuple[str, ...]:
@@ -177,11 +266,23 @@ class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
     def dtype_of(self, name: str) -> str:
         """The dtype of one of the call's arrays."""
-        return {"x": self.dtype, "parameter": self.parameter_dtype}.get(SLOTS[name].dtype, "bool")
+        match SLOTS[name].dtype:
+            case "parameter":
+                return self.parameter_dtype
+            case "residual" if self.wide_residual and self.narrow:
+                return "float32"
+            case "y" if "out_dtype" in self.keywords:
+                return self.out_dtype
+            case "bool":
+                return "bool"
+            case "any":
+                return "float32"
+        return self.dtype
 
     def recipe_layout(self, name: str) -> Any:
         """The layout that an input's values are made for."""
-        return getattr(self, f"{SLOTS[name].needs or name}_layout", "") or self.parameter_layout
+        own = getattr(self, f"{SLOTS[name].needs or name}_layout", "")
+        return own or (self.parameter_layout if SLOTS[name].per == "parameter" else "contiguous")
 
     def layout(self, name: str) -> Layout:
         """How an input is laid out."""
@@ -198,21 +299,53 @@ class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
         return msgspec.structs.replace(self, **changes)
 
 
-_NEEDED = sorted({slot.needs for slot in SLOTS.values()} - {""})
-_OPTIONAL = attrgetter(*_NEEDED)
+class _Parts(NamedTuple):
+    """What follows from which of a case's arguments are absent."""
+
+    keywords: tuple[str, ...]
+    signature: Signature
+    inputs: tuple[str, ...]
+    outputs: tuple[str, ...]
+    further: tuple[str, ...]
 
 
-@cache
-def _present(op: str, *kinds: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    absent = {name for name, kind in zip(_NEEDED, kinds, strict=True) if kind == "none"}
-    if "dy" not in absent and "weight" in absent:
-        absent.add("bias")  # A backward is given no bias, and takes its shape from the weight.
-    signature = SIGNATURES[op if "dy" in absent else f"{op}_backward"]
-    inputs, outputs = (
-        tuple(name for name in names if SLOTS[name].needs not in absent)
-        for names in (signature.inputs, signature.outputs)
-    )
-    return inputs, outputs
+_FIELDS = (
+    *sorted({slot.needs for slot in SLOTS.values()} - {""}),
+    "activation",
+    "out_dtype",
+    "y_scale",
+)
+_KINDS = attrgetter(*_FIELDS)
+
+
+@lru_cache(maxsize=4096)
+def _parts(op: str, borrows: tuple[str, ...], training: bool, values: tuple[str, ...]) -> _Parts:
+    kinds = dict(zip(_FIELDS, values, strict=True))
+    backward, operator = kinds["dy"] != "none", OPERATORS[op]
+    quantised = kinds["out_dtype"] in EIGHT_BITS and not backward
+    absent = {name for name, kind in kinds.items() if kind == "none"}
+    absent |= {"dsum"} if "residual" in absent else set()
+    absent |= set() if quantised or kinds["y_scale"] == "neutral" else {"y_scale"}
+
+    def is_used(keyword: str) -> bool:
+        if keyword in ("bias", *WITH_RUNNING):
+            return ("bias" if keyword == "bias" else "running") in borrows
+        field = keyword if keyword in kinds else SLOTS[keyword].needs
+        return bool(field) and field not in absent
+
+    keywords = tuple(filter(is_used, operator.optional(backward=backward)))
+    signature = signature_with(f"{op}_backward" if backward else op, keywords)
+    inputs = tuple(name for name in signature.inputs if SLOTS[name].needs not in absent)
+    if backward and "weight" in absent:
+        absent.add("bias")  # dbias takes its shape from the weight.
+    outputs = [name for name in signature.outputs if SLOTS[name].needs not in absent]
+    outputs += ["y_scale"] * (quantised and "y_scale" in absent)
+    further = ["dresidual" if backward else "sum"] * ("residual" in keywords)
+    if not backward:
+        inference = not training and "training" in signature.keywords
+        further += [*(["mean"] * operator.centred + ["rstd"]) * (not inference), "amax"]
+    required = tuple(name for name in outputs if name not in further)
+    return _Parts(keywords, signature, inputs, required, tuple(further))
 
 
 USUAL = Case("", "", ())

@@ -92,7 +92,8 @@ class Factor:
 
     def charge(self, case: Case, subject: str) -> str:
         """The clause that this factor of the case belongs to, or "" for the subject's own."""
-        clause = {"y": SAME, "dtype": SAME, "running": self.running}.get(subject, self.gradient)
+        gradients = dict.fromkeys(("dx", "parameters"), self.gradient)
+        clause = ({"y": SAME, "dtype": SAME, "running": self.running} | gradients).get(subject, "")
         if clause == SAME:
             clause = self.level(case).clause or self.clause
         return clause if isinstance(clause, str) else clause(case)

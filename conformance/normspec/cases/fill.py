@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from normspec.cases import values
+from normspec.cases import stage_values, values
 from normspec.cases.call import Call
 from normspec.cases.case import Case
 from normspec.cases.formats import format_of
@@ -66,14 +66,26 @@ def _fill(
     if "dy" in wanted:
         add("dy", padded("dy", values.dy_values(rng, case, x) if dy is None else dy))
         if real is not None and not padded_dy:
-            kept = call.arrays["mask"].all(_stride_zero(case, "dy"), keepdims=True)
-            call.arrays["dy"][np.broadcast_to(~kept, case.shape)] = 0
+            _zero_padding(call, "dy")
     if case.data == "non-finite":
         values.poison(rng, x)
+    if "residual" in wanted:
+        x, residual = stage_values.split(rng, case, x)
+        add("residual", padded("residual", residual))
     add("x", padded("x", x))
-    if derived and "dbias" in case.outputs:  # last, so that no other value depends on it
+    for name in filter(wanted.__contains__, stage_values.NAMES):
+        add(name, stage_values.of(rng, case, name))
+    if "dsum" in wanted and real is not None:
+        _zero_padding(call, "dsum")
+    # Last, so that no other value depends on it.
+    if derived and "dbias" in case.outputs and "bias" not in wanted:
         add("bias", values.parameter_values(rng, case.bias, matrix.groups.parameter_shape, 0))
     return call
+
+
+def _zero_padding(call: Call, name: str) -> None:
+    kept = call.arrays["mask"].all(_stride_zero(call.case, name), keepdims=True)
+    call.arrays[name][np.broadcast_to(~kept, call.case.shape)] = 0
 
 
 def _stride_zero(case: Case, name: str) -> tuple[int, ...]:
@@ -86,7 +98,9 @@ def _stride_zero(case: Case, name: str) -> tuple[int, ...]:
 
 def _running(rng: np.random.Generator, case: Case, x: Array) -> dict[str, Array]:
     """Running statistics near the batch's own, yet plainly different from them."""
-    count, width = x.shape
+    (count,) = shape_of(case, "running_mean")
+    x = x[:count] if x.size else np.zeros((count, 0))  # InstanceNorm's first example
+    width = x.shape[1]
     if case.running == "neutral":
         return {"running_mean": np.zeros(count), "running_var": np.ones(count)}
     largest = format_of(case.parameter_dtype).largest / 2

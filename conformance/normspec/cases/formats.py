@@ -21,6 +21,8 @@ class Format(NamedTuple):
     floor: float
     """λ: the absolute error that underflow may cause."""
     largest: float
+    roundoff: float
+    """Its own unit roundoff."""
 
 
 @cache
@@ -35,4 +37,5 @@ def format_of(dtype: str) -> Format:
         v=float(own.eps) / 2 if own.bits == 16 else 0.0,
         floor=max(t, float(own.smallest_subnormal) / 2),
         largest=float(own.max),
+        roundoff=float(own.eps) / 2,
     )

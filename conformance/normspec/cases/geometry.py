@@ -19,7 +19,20 @@ def groups_of(case: Case) -> Groups:
 
 def shape_of(case: Case, name: str) -> tuple[int, ...]:
     """The shape of one of the call's arrays."""
-    return case.shape if SLOTS[name].per == "element" else groups_of(case).parameter_shape
+    match SLOTS[name].per:
+        case "parameter":
+            return groups_of(case).parameter_shape
+        case "group":
+            return extent(case)[:1]
+        case "share":
+            return ()
+        case "modulation" if case.modulation != "element":
+            rank, own = len(case.shape), case.axes if case.over_axes else (case.channel_axis,)
+            varies = {axis % rank for axis in own} | (
+                {0} if case.modulation == "example" else set()
+            )
+            return tuple(size if axis in varies else 1 for axis, size in enumerate(case.shape))
+    return case.shape
 
 
 def with_view(case: Case, view: tuple[int, ...]) -> Case:

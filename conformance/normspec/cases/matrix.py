@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from normspec.cases.case import Case
-from normspec.cases.geometry import groups_of
+from normspec.cases.geometry import extent, groups_of, shape_of
 from normspec_adapters.operators import SLOTS
 from normspec_reference.groups import Groups
 from normspec_reference.view import gather, spread
@@ -36,15 +36,38 @@ class Matrix:
 
 
 def to_view(name: str, array: Array, groups: Groups) -> Array:
-    """One of a call's arrays, shaped to broadcast against the view of its groups."""
-    per_element = SLOTS[name].per == "element"
-    return array.reshape(groups.shape) if per_element else spread(np, array, groups)
+    """One of a call's arrays, shaped to broadcast against the view of its groups.
+
+    One with values for shares has an axis more, for the blocks of a group.
+    """
+    match SLOTS[name].per:
+        case "parameter":
+            return spread(np, array, groups)  # type: ignore[no-any-return]
+        case "modulation":
+            return array.reshape(groups.view_of(array.shape))
+        case "element":
+            return array.reshape(groups.shape)
+    if array.ndim == 0:
+        return array.reshape((1,) * (len(groups.shape) + 1))
+    kept = (1 if axis in groups.axes else size for axis, size in enumerate(groups.shape))
+    return array.reshape(*kept, *array.shape[1:])
 
 
 def from_view(name: str, view: Array, case: Case) -> Array:
     """The inverse of `to_view`."""
-    per_element = SLOTS[name].per == "element"
-    return view.reshape(case.shape) if per_element else gather(np, view, groups_of(case))
+    if SLOTS[name].per == "parameter":
+        return gather(np, view, groups_of(case))  # type: ignore[no-any-return]
+    if SLOTS[name].per == "share" and view.size != 1:
+        return view.reshape(extent(case)[0], view.shape[-1])
+    return view.reshape(shape_of(case, name))
+
+
+def summed_axes(name: str, case: Case) -> tuple[int, ...]:
+    """The axes of the view along which a gradient like dweight or dscale is a sum."""
+    groups = groups_of(case)
+    if SLOTS[name].per == "parameter":
+        return groups.shared_axes
+    return tuple(axis for axis, n in enumerate(groups.view_of(shape_of(case, name))) if n == 1)
 
 
 def along(axis: int, positions: Array) -> Any:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from normspec.cases.case import Case
-from normspec.cases.geometry import extent, groups_of, kept_axes, shape_of, with_view
+from normspec.cases.geometry import extent, groups_of, kept_axes, with_view
 from normspec.cases.matrix import Array, along, bits, from_view, to_view
 
 _PERIODS = (509, 127, 31, 7)
@@ -40,7 +40,7 @@ class Repeats:
     def expand(self, name: str, array: Array) -> Array:
         """The whole of an array, from its distinct part."""
         view = _take(to_view(name, array, groups_of(self.distinct)), self._index)
-        return np.ascontiguousarray(from_view(name, view, self._case))
+        return np.asarray(from_view(name, view, self._case), order="C")
 
     def fold(self, arrays: dict[str, Array]) -> dict[str, Array] | None:
         """The distinct part of each array, or None if some copies differ, even in one bit."""
@@ -53,20 +53,20 @@ class Repeats:
             folded[name] = from_view(name, part, self.distinct)
         return folded
 
-    def locate(self, name: str, at: tuple[int, ...]) -> tuple[int, ...]:
-        """The first copy, in the whole of an array, of an element of its distinct part."""
-        marked = np.zeros(shape_of(self.distinct, name), bool)
+    def locate(self, name: str, part: Array, at: tuple[int, ...]) -> tuple[int, ...]:
+        """The first copy, in the whole of an array, of an element of its distinct `part`."""
+        marked = np.zeros(part.shape, bool)
         marked[at] = True
         whole = self.expand(name, marked)
         return tuple(map(int, np.unravel_index(whole.argmax(), whole.shape)))
 
-    def copies(self) -> Array:
-        """How many times each distinct group is summed into one entry of dweight."""
-        copies = np.ones([1] * len(self.groups.shape))
-        for axis in self._index.keys() & self.groups.shared_axes:
-            shape = (-1, *[1] * (copies.ndim - axis - 1))
-            copies = copies * np.bincount(self._index[axis]).reshape(shape)
-        return copies
+    def copies(self) -> dict[int, Array]:
+        """For each axis of the view that repeats, how often each distinct position occurs."""
+        rank = len(self.groups.shape)
+        return {
+            axis: np.bincount(index).reshape([-1 if each == axis else 1 for each in range(rank)])
+            for axis, index in self._index.items()
+        }
 
 
 def distinct_elements(elements: Array, groups: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from functools import cache, cached_property
-from itertools import product
+from itertools import cycle, product
 
 import numpy as np
 
@@ -32,6 +32,7 @@ EVERYTHING = frozenset(
     }
 )
 MOST_FACTORS = 36
+"""A fused kernel has more, which take the same choices again."""
 
 # Structure comes first and the values last, since hard data depends on ε and on the width.
 _LATE = (data.DATA, data.FIRST, data.NON_FINITE)
@@ -74,7 +75,7 @@ class Space:
 
     def case(self, row: Row, choices: Choices, largest: int = 2**62) -> Case:
         """A case at the row's levels, or as near to them as they can be had together."""
-        fractions = {f: c / (CHOICES - 1) for f, c in zip(self.factors, choices, strict=False)}
+        fractions = {f: c / (CHOICES - 1) for f, c in zip(self.factors, cycle(choices))}
         fields: dict[str, object] = {"shape": self._shape(row, fractions, largest)}
         changes = []
         for factor in self.features:

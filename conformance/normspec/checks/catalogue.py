@@ -5,7 +5,7 @@ from typing import Any
 from normspec.cases.case import NEUTRAL, Case
 from normspec.cases.factor import taking
 from normspec.cases.geometry import plain
-from normspec.checks import giant, pinned, procedures, relations
+from normspec.checks import fused, giant, pinned, procedures, relations
 from normspec.checks.check import Check, in_both_modes, varying
 from normspec.checks.pinned import near
 from normspec.oracle.outcome import Subject
@@ -150,4 +150,4 @@ _CHECKS = (
           without="only the thorough profile tries it"),
 )
 # fmt: on
-CHECKS = {check.clause: check for check in _CHECKS}
+CHECKS = {check.clause: check for check in (*_CHECKS, *fused.CHECKS)}

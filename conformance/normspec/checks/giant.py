@@ -13,6 +13,7 @@ from normspec.cases.case import Case
 from normspec.oracle.judge import judge
 from normspec.oracle.outcome import Outcome, Problem
 from normspec_adapters import NotApplicable, Unsupported
+from normspec_adapters.operators import SLOTS
 
 TILE = 7
 """The tile's length along the repeated axis: odd, so that a wrapped index finds other values."""
@@ -39,6 +40,8 @@ def tiled(session: Session, case: Case) -> Outcome:
     axis, adapter = repeated_axis(case), session.adapter
     library, repeats = adapter.library, case.shape[axis] // TILE
     tile = session.prepare(case.but(shape=(*case.shape[:axis], TILE, *case.shape[axis + 1 :])))
+    if tile.case.quantised or {"scale", "shift"} & {*tile.arrays} or tile.case.per_head:
+        raise NotApplicable("a kernel that must quantise or modulate is not tried at this size")
     # The backend may have been given its channels last.
     axis = tile.case.channel_axis if axis else 0
     shape = (*tile.case.shape[:axis], TILE * repeats, *tile.case.shape[axis + 1 :])
@@ -46,14 +49,16 @@ def tiled(session: Session, case: Case) -> Outcome:
         raise OutOfMemory
 
     def repeat(name: str, array: Any) -> Any:
-        if name != "x" and axis == 0:
+        is_like_x = SLOTS[name].per == "element"
+        if not is_like_x and axis == 0:
             return array
-        times = [repeats if name != "x" or at == axis else 1 for at in range(array.ndim)]
+        times = [repeats if not is_like_x or at == axis else 1 for at in range(array.ndim)]
         return array_namespace(array).tile(array, tuple(times))
 
     def extremes() -> Outcome:
         arrays = {name: repeat(name, library.put(a.copy())) for name, a in tile.arrays.items()}
-        y = call_kernel(adapter, session.state, tile.case.but(shape=shape), arrays)["y"]
+        named = call_kernel(adapter, session.state, tile.case.but(shape=shape), arrays)
+        y: Any = arrays.get("out", named.get("y"))
         if not library.owns(y) or tuple(y.shape) != shape:
             return Outcome(tile, problems=[Problem("y", f"y is not an array of shape {shape}")])
         xp = array_namespace(y)

@@ -12,6 +12,7 @@ from normspec.backend.session import Session
 from normspec.backend.support import kernel_for, require_within
 from normspec.cases.call import Call
 from normspec.cases.case import Case, Step
+from normspec.cases.formats import format_of
 from normspec.cases.geometry import extent, is_valid, plain
 from normspec.checks.sequence import in_sequence
 from normspec.oracle.compare import expectations
@@ -50,6 +51,7 @@ def rounded_to_nearest(session: Session, case: Case) -> Outcome:
     """
     outcome, name = values(session, case), case.outputs[0]
     random = case.data == "normal" and case.mask == "none" and extent(case)[1] >= 64
+    random &= not outcome.call.case.staged  # A factor that is itself rounded makes all of y lean.
     if random and case.size >= 1024 and name in outcome.outputs and not outcome.problems:
         want = expectations(outcome.call, [name], session.conventions)[name].want
         short = np.mean(np.abs(outcome.outputs[name].astype(np.float64)) < np.abs(want))
@@ -79,6 +81,8 @@ def exactly_bias(session: Session, case: Case) -> Outcome:
     """y is exactly what it would be for zeros."""
     if case.inference or (case.data not in ("constant", "zeros") and case.mask != "one"):
         raise NotApplicable("the groups are not constant")
+    if session.live and session.suit(case).staged:
+        raise NotApplicable("later stages round the bias")
     return _judged_as(
         session, case, lambda call: call.but(x=np.zeros_like(call.arrays["x"])), exact=True
     )
@@ -88,11 +92,23 @@ def _judged_as(
     session: Session, case: Case, equivalent: Callable[[Call], Call], *, exact: bool
 ) -> Outcome:
     outcome = session.invoke(session.prepare(case))
-    y = {name: array for name, array in outcome.outputs.items() if name == "y"}
+    y = {name: array for name, array in outcome.outputs.items() if name in ("y", "y_scale")}
     stand_in = Outcome(equivalent(outcome.call), y, outcome.problems, outcome.ratios)
     outcome.judged_as = judge(
         stand_in, session.conventions, "exact" if exact else "worst-case"
     ).judged_as
+    return outcome
+
+
+def wide_statistics(session: Session, case: Case) -> Outcome:
+    """mean and rstd have the accumulator's dtype, or a wider one."""
+    outcome = session.invoke(session.prepare(case))
+    for name in filter(outcome.outputs.__contains__, ("mean", "rstd")):
+        outcome.ratios["statistics"] = 0.0
+        if format_of(dtype := outcome.outputs[name].dtype.name).roundoff > format_of(case.dtype).u:
+            wanted = "float64" if case.dtype == "float64" else "float32"
+            message = f"{name} has dtype {dtype}, and should have {wanted}"
+            outcome.problems.append(Problem("statistics", message, error=0.0))
     return outcome
 
 

@@ -15,6 +15,7 @@ from normspec.oracle.judge import mismatch
 from normspec.oracle.outcome import Outcome
 from normspec.oracle.truth import Expected
 from normspec_adapters import NotApplicable
+from normspec_adapters.operators import SLOTS
 
 Select = Callable[[Array], Array]
 
@@ -36,7 +37,9 @@ def reordered(session: Session, case: Case) -> Outcome:
     order = (*range(fixed), *range(fixed + 1, rank), *range(fixed, min(fixed + 1, rank)))
     if order == tuple(range(rank)):
         raise NotApplicable("there are too few axes to permute")
-    moved = {n: call.arrays[n].transpose(order).copy() for n in ("x", "mask") if n in call.arrays}
+    if call.case.per_head or "scale" in call.arrays or "shift" in call.arrays:
+        raise NotApplicable("its heads and examples must stay where they are")
+    moved = {name: array.transpose(order).copy() for name, array in _like_x(call).items()}
     second = call.but(permuted(call.case, order), **moved)
     return _relate(
         session, call, second, "when the axes are permuted", lambda y: y.transpose(order)
@@ -61,7 +64,8 @@ def other_batch_mates(session: Session, case: Case) -> Outcome:
 def alone(session: Session, case: Case) -> Outcome:
     """The first example's y has the same bits in a batch of one."""
     call = _with_batch_axis(session, case)
-    single = call.but(call.case.but(shape=(1, *call.case.shape[1:])), x=call.arrays["x"][:1])
+    first = {name: array[:1] for name, array in _like_x(call).items()}
+    single = call.but(call.case.but(shape=(1, *call.case.shape[1:])), **first)
     return _relate(session, call, single, "in a batch of one", _first_example, exact=True)
 
 
@@ -75,6 +79,11 @@ def repeated(session: Session, case: Case) -> Outcome:
     return outcome
 
 
+def _like_x(call: Call) -> dict[str, Array]:
+    """The arrays that have the axes of x."""
+    return {n: a for n, a in call.arrays.items() if SLOTS[n].per in ("element", "modulation")}
+
+
 def _first_example(y: Array) -> Array:
     return y[:1]
 
@@ -82,7 +91,7 @@ def _first_example(y: Array) -> Array:
 def _with_batch_axis(session: Session, case: Case) -> Call:
     call = session.prepare(case)
     case, groups = call.case, groups_of(call.case)
-    if case.shape[0] < 2 or 0 in (groups.parameter_axes if case.inference else groups.axes):
+    if case.shape[0] < 2 or 0 in (*groups.parameter_axes, *groups.axes * (not case.inference)):
         raise NotApplicable("the case has no batch-mates")
     return call
 
@@ -98,6 +107,8 @@ def _relate(
     exact: bool = False,
 ) -> Outcome:
     """Check that the selected parts of the two calls' y agree, to within both their bounds."""
+    if "y_scale" in first.case.outputs and first is not second:
+        raise NotApplicable("y has another scale in each call")
     sides = []
     for call, select in ((first, of_first), (second, of_second)):
         outcome = session.invoke(call)

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from normspec.backend.session import Session
 from normspec.cases.case import Case
 from normspec.cases.factor import Factor
-from normspec.cases.factors import FACTORS
+from normspec.cases.factors import FACTORS, stages
 from normspec.cases.factors.arguments import MIXED, WIDE_PARAMETERS
 from normspec.cases.factors.data import DATA, EPS
 from normspec.cases.geometry import plain
@@ -30,6 +30,13 @@ HOME: dict[Subject, str] = {
     "running": "running.update",
     "dx": "gradient.input",
     "parameters": "gradient.parameters",
+    "sum": "fused.sum",
+    "statistics": "fused.statistics",
+    "y_scale": "fused.scale",
+    "amax": "fused.amax",
+    "stages": "fused.gradient",
+    "order": "fused.rounding",
+    "out": "fused.buffer",
     "dtype": "formula.shape-dtype",
     "masked": "mask.output",
     "inputs": "memory.inputs-unchanged",
@@ -156,10 +163,14 @@ def blame(
 def _is_faint_but_ours(session: Session, check: Check, case: Case, subject: Subject) -> bool:
     """Whether a slight error goes away entirely without the factor that the check is about."""
     if check.clause.startswith("eps."):
-        without = EPS.removed(case)
-    elif check.clause == MIXED and subject == "y":
-        without = WIDE_PARAMETERS.removed(case)
-    else:
+        return _cures(EPS, session, case, subject)
+    is_mixed = check.clause == MIXED and subject == "y"
+    return is_mixed and _cures(WIDE_PARAMETERS, session, case, subject)
+
+
+def _cures(factor: Factor, session: Session, case: Case, subject: Subject) -> bool:
+    """Whether a slight error goes away entirely without a factor."""
+    if (without := factor.removed(case)) == case:
         return False
 
     def fails(each: Case, step: int) -> bool:
@@ -177,13 +188,13 @@ def _culprit(
     subject, shown = problem.subject, problem
 
     def charged(factor: Factor) -> Finding:
-        clause = factor.charge(case, subject) or HOME[subject]
+        clause = _concerning(factor.charge(case, subject) or HOME[subject], case)
         return Finding(clause, check.clause, case, shown, factor.name)
 
     if subject not in SUBJECTS.values() and subject != "dtype":
         return Finding(home(case, subject), check.clause, case, problem)
     if problem.weak:
-        return charged(DATA)
+        return charged(next((f for f in stages.FACTORS if _cures(f, session, case, subject)), DATA))
     first = [replace(factor, aside=True) for factor in FACTORS if factor.name in suspects]
     for factor in (*first, *FACTORS):
         simpler = factor.removed(case)
@@ -204,4 +215,9 @@ def _culprit(
             return charged(factor)
         if left and not factor.aside:
             case, shown = simpler, left
-    return Finding(HOME[subject], check.clause, case, shown, "")
+    return Finding(_concerning(HOME[subject], case), check.clause, case, shown, "")
+
+
+def _concerning(clause: str, case: Case) -> str:
+    """The clauses of running statistics speak of BatchNorm. InstanceNorm has one for them all."""
+    return clause if CHECKS[clause].concerns(case.op) else "fused.running"

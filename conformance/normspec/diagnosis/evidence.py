@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from normspec.cases.matrix import Array
+from normspec.oracle.bounds import Model
 from normspec.oracle.compare import expectations
 from normspec.oracle.outcome import Outcome, Problem
 from normspec_adapters import Conventions
@@ -40,7 +41,8 @@ def got_and_want(outcome: Outcome, problem: Problem, conventions: Conventions) -
         return "", ""
     got = outcome.outputs[name]
     call = outcome.judged_as[0] if outcome.judged_as else outcome.call
-    want = expectations(call, [name], conventions)[name].want
+    model: Model = "ordered" if problem.subject == "order" else "worst-case"
+    want = expectations(call, [name], conventions, model)[name].want
     shown = want if got.dtype == np.float64 else want.astype(np.float32)
     if got.size > _IN_FULL and problem.at:
         # The neighbourhood of the element at fault, which abridging would hide.
@@ -54,6 +56,8 @@ def got_and_want(outcome: Outcome, problem: Problem, conventions: Conventions) -
 
 def as_text(array: Array) -> str:
     """The fewest digits that give each value back in its dtype; the ends of a long array."""
+    if array.ndim == 0:
+        return _number(array.flat[0])
     if array.size > _IN_FULL:
         ends = ", ".join([*map(_number, array.flat[:3]), "…", *map(_number, array.flat[-3:])])
         return "[" * array.ndim + ends + "]" * array.ndim
@@ -63,5 +67,5 @@ def as_text(array: Array) -> str:
 
 
 def _number(value: np.generic) -> str:
-    exact = value.dtype.name != "bfloat16"
+    exact = not value.dtype.name.startswith(("bfloat16", "float8"))
     return str(value if exact else value.astype(np.float32)).removesuffix(".0")

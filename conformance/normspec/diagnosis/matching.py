@@ -185,7 +185,8 @@ def _predicting(
     experiment: Experiment, outcome: Outcome, eps: float | None, wanted: Callable[[Cause], bool]
 ) -> list[Cause]:
     """Those of the wanted causes whose formula gives the outcome's outputs."""
-    call, conventions = outcome.call, experiment.session.conventions
+    call = outcome.judged_as[0] if outcome.judged_as else outcome.call
+    conventions = experiment.session.conventions
     outputs = {n: a for n, a in outcome.outputs.items() if SUBJECTS[n] == experiment.subject}
 
     # The bound is that of the true formula, so a far-off one gets some room.

@@ -50,4 +50,6 @@ def realistic_values(case: Case) -> Case:
         case = case.but(eps=USUAL.eps)
     if case.mask != "none" and case.padding in ("nan", "inf"):
         case = case.but(padding=USUAL.padding)
+    if case.gate == "wild":
+        case = case.but(gate="random")
     return case.but(running="random") if case.running == "wild" else case

@@ -15,26 +15,33 @@ Model = Literal[
     "tight",  # √n for n: what it recommends
     "forgiving",  # admits weak arithmetic too, to tell that from a wrong formula
     "exact",
+    "ordered",  # the worst case, for the declared order of rounding alone
 ]
 
 EXACT = 1e-300
 """The bound where no error is allowed; not 0, so that error over bound stays a number."""
 
 
-_U32, _U64 = 2.0**-24, 2.0**-53
+U32, _U64 = 2.0**-24, 2.0**-53
 
 
 class Arithmetic:
     """The roundings that a model allows for x of one dtype."""
 
-    def __init__(self, dtype: str, model: Model) -> None:
+    def __init__(self, dtype: str, model: Model, *, rounds_once: bool = False) -> None:
         self.model = model
         self.x = format_of(dtype)
         forgiving = model == "forgiving"
         # The truth is itself a float64 computation that obeys the bound, so its share is added.
-        self.u = (_U32 if forgiving else self.x.u) + _U64
+        self.u = (U32 if forgiving else self.x.u) + _U64
         # Eight roundings in x's dtype, or in the 12 bits of a hardware estimate of 1/sqrt.
         self.slack = 8 * max(self.x.v, 2.0**-12) if forgiving else 0.0
+        self.v = 0.0 if rounds_once else self.x.v
+        """The 16-bit roundoff of a step before the last."""
+        self.step = 2 * self.u + self.v
+        """r: the relative error of one step of a fused stage."""
+        self.curve = 16 * self.u + 3 * self.x.v + self.slack
+        """δφ: the absolute error of a sigmoid, or of the normal distribution function."""
 
     def summing(self, n: Any) -> Any:
         """n · u: the relative error of a sum of n terms."""
@@ -56,7 +63,7 @@ def group_error(
     s, summing = np.sqrt(square), of.summing(n)
     mu = (summing * mean_size + 8 * of.u * max_size + (n + 4) * of.x.t) / s
     eps_error = abs(float(np.float32(eps)) - eps) + of.x.t
-    ds = summing + 8 * of.u + eps_error / (2 * square)
+    ds = summing + 12 * of.u + eps_error / (2 * square)
     through_mean = (n > 0) * (mu * np.sqrt(variance) / s + mu * mu / 2)
     return GroupError(mu + of.slack, ds + through_mean + of.slack)
 
@@ -92,7 +99,7 @@ def running_bound(
     old, batch = np.abs(old), np.abs(batch)
     bound: Array = (
         m * batch_error
-        + (4 * of.u + (0 if held_exactly else _U32)) * (old + batch)
+        + (4 * of.u + (0 if held_exactly else U32)) * (old + batch)
         + (4 * stored.v + of.slack) * ((1 - m) * old + m * batch)
         + 4 * stored.floor
     )

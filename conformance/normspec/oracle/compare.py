@@ -7,17 +7,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from normspec.cases.call import Call
+from normspec.cases.case import Case
 from normspec.cases.formats import format_of
 from normspec.cases.geometry import groups_of, kept_axes
-from normspec.cases.matrix import Array, from_view, to_view
+from normspec.cases.matrix import Array, from_view, summed_axes, to_view
 from normspec.cases.repeats import Repeats
+from normspec.oracle import store
+from normspec.oracle.bounded import Bounded
 from normspec.oracle.bounds import EXACT, Arithmetic, Model, sum_bound
+from normspec.oracle.fused import FusedTruth
 from normspec.oracle.truth import Expected, Truth
 from normspec_adapters.conventions import Conventions
 from normspec_adapters.operators import SLOTS
-from normspec_reference.groups import Groups
+from normspec_reference.groups import Groups, Shape
 
 BLOCK = 2**16
+_UNREAD = ("out", "mean", "rstd", "amax")
+"""Arrays of a call whose values the truth does not depend on."""
 
 Index = tuple[slice, ...]
 Substitute = Callable[[Truth], object]
@@ -50,7 +56,10 @@ def compare(
     the distinct part of larger ones.
     """
     groups = groups_of(call.case)
-    views = {name: to_view(name, array, groups) for name, array in outputs.items()}
+    views = {
+        name: np.atleast_1d(array) if SLOTS[name].per == "share" else to_view(name, array, groups)
+        for name, array in outputs.items()
+    }
     worst: dict[str, Worst] = {}
     with np.errstate(all="ignore"):
         for name, index, expected in _blocks(call, outputs, conventions, model, substitute, within):
@@ -64,11 +73,11 @@ def compare(
                 bound = np.where(np.isfinite(expected.want), expected.bound, EXACT)
                 expected = expected._replace(bound=bound)
             # A sum or a mean may be near 0 by chance. A variance is its own measure.
-            own = SLOTS[name].per == "element" or name == "running_var"
-            across = groups.axes if own else None
+            own = SLOTS[name].per == "element" or name in ("running_var", "rstd")
+            across = groups.axes if own else () if SLOTS[name].per == "share" else None
             found = worst_of(got, expected, across, least=float(name == "y"))
             if name not in worst or found.ratio > worst[name].ratio:
-                at = _locate(name, found.at, index, groups, outputs[name].shape)
+                at = _locate(name, found.at, index, groups, views[name].shape, outputs[name].shape)
                 worst[name], found = found._replace(at=at), worst.get(name, found)
             if found.error > worst[name].error:
                 worst[name] = worst[name]._replace(error=found.error)
@@ -81,7 +90,9 @@ def expectations(
     """The whole of each named output's truth and bound, in the output's own shape."""
     with np.errstate(all="ignore"):
         return {
-            name: Expected(*(from_view(name, each, call.case) for each in expected))
+            name: Expected(*(each.reshape(call.arrays[name].shape) for each in expected))
+            if SLOTS[name].per == "share"
+            else Expected(*(from_view(name, each, call.case) for each in expected))
             for name, _, expected in _blocks(call, names, conventions, model, lambda _: None)
         }
 
@@ -124,41 +135,76 @@ def _blocks(
 ) -> Iterator[tuple[str, Index, Expected]]:
     """Each output's expectation, piece by piece. A substitute may mix groups, so gets all."""
     case, groups = call.case, groups_of(call.case)
-    views = {name: to_view(name, array, groups) for name, array in call.arrays.items()}
-    arithmetic = Arithmetic(case.dtype, model)
-    sums = {
-        name: np.zeros((3, *views["weight"].shape))
-        for name in names
-        if SLOTS[name].subject == "parameters"
+    views = {
+        name: store.divisor(call) if name == "y_scale" else to_view(name, array, groups)
+        for name, array in call.arrays.items()
+        if name not in _UNREAD
     }
-    terms = prod((within.groups if within else groups).shape[axis] for axis in groups.shared_axes)
-    copies = within.copies() if within and sums else None
-    for index in [()] if substitute else _indices(groups):
+    ordered = model == "ordered"
+    once = ordered and conventions.rounding == "once"
+    arithmetic = Arithmetic(case.dtype, model, rounds_once=once)
+    shares = [name for name in names if SLOTS[name].per == "share"]
+    result = np.empty((2, *groups.shape)) if shares else np.empty(0)
+    whole = (within.groups if within else groups).shape
+    sums = {
+        name: _Sum(case, name, whole)
+        for name in names
+        if SLOTS[name].per in ("parameter", "modulation") and SLOTS[name].subject != "running"
+    }
+    copies = within.copies() if within and (sums or case.borrows) else {}
+    kind = FusedTruth if case.keywords or case.saved or shares or ordered else Truth
+    for index in [()] if substitute else _indices(groups, whole_channels="running" in case.borrows):
         arrays = {name: _cut(view, index) for name, view in views.items()}
-        truth = Truth(case, groups, arrays, conventions, arithmetic)
+        truth = kind(case, groups, arrays, conventions, arithmetic)
+        truth.copies = {axis: each[_fit(index, each)] for axis, each in copies.items()}
         if substitute:
             substitute(truth)
+        if isinstance(truth, FusedTruth) and shares:
+            result[0][index], result[1][index] = truth.result.value, truth.result.error
         for name in names:
             if name in sums:
-                share = truth.parameter_terms(
-                    name, terms, copies if copies is None else _cut(copies, index)
+                sums[name].add(truth, index)
+            elif SLOTS[name].per == "group":
+                yield (
+                    name,
+                    index,
+                    store.as_float(truth.expected(name), call.arrays[name].dtype.name),
                 )
-                for total, part in zip(sums[name], share, strict=True):
-                    total[_fit(index, total)] += part
-            else:
+            elif name not in shares:
                 yield name, index, truth.expected(name)
-    stored = format_of(case.parameter_dtype)
-    for name, (want, term_bounds, vague) in sums.items():
-        # Spec 1.0 admits rounding the products dy · h, and its formula forgets their underflow.
-        term = arithmetic.x if name == "dweight" else stored
-        bound = np.maximum(sum_bound(stored, term, terms, term_bounds, want), EXACT)
+    for name, total in sums.items():
+        yield name, (), total.expected()
+    for name in shares:
+        yield name, (), store.of_shares(name, call, Bounded(arithmetic, *result))
+
+
+class _Sum:
+    """A gradient that is a sum across groups, as dweight is."""
+
+    def __init__(self, case: Case, name: str, whole: tuple[int, ...]) -> None:
+        """`whole` is the shape of the view, with every copy of every group."""
+        self._case, self._name, self._axes = case, name, summed_axes(name, case)
+        self._terms = prod(whole[axis] for axis in self._axes)
+        sizes = enumerate(groups_of(case).shape)
+        self._totals = np.zeros((3, *(1 if axis in self._axes else n for axis, n in sizes)))
+
+    def add(self, truth: Truth, index: Index) -> None:
+        share = truth.share(self._name, self._terms, self._axes)
+        for total, part in zip(self._totals, share, strict=True):
+            total[_fit(index, total)] += part
+
+    def expected(self) -> Expected:
+        want, term_bounds, vague = self._totals
+        stored = format_of(self._case.dtype_of(self._name))
+        term = stored if self._name == "dbias" else format_of(self._case.dtype)
+        bound = np.maximum(sum_bound(stored, term, self._terms, term_bounds, want), EXACT)
         fits = np.abs(want) + bound < stored.largest
-        yield name, (), Expected(want, np.where(fits, np.where(vague, np.inf, bound), np.nan))
+        return Expected(want, np.where(fits, np.where(vague, np.inf, bound), np.nan))
 
 
-def _indices(groups: Groups) -> list[Index]:
+def _indices(groups: Groups, *, whole_channels: bool) -> list[Index]:
     """Slices of the view that each hold whole groups, and about `BLOCK` elements."""
-    size, kept = prod(groups.shape), kept_axes(groups)
+    size, kept = prod(groups.shape), groups.parameter_axes if whole_channels else kept_axes(groups)
     if size <= BLOCK or not kept:
         return [()]
     axis = max(kept, key=lambda axis: groups.shape[axis])
@@ -185,16 +231,14 @@ def _cut(view: Array, index: Index) -> Array:
     return wide.swapaxes(innermost, -1)
 
 
-def _locate(
-    name: str, at: tuple[int, ...], index: Index, groups: Groups, shape: tuple[int, ...]
-) -> tuple[int, ...]:
-    """Turn a position in a block of the view into one in the output."""
+def _locate(name: str, at: Shape, index: Index, groups: Groups, view: Shape, shape: Shape) -> Shape:
+    """Turn a position in a block of an output's view into one in the output."""
     if not at:
         return ()
     in_view = list(at)
     if index:
         in_view[len(index) - 1] += index[-1].start
     flat = 0
-    for axis in range(len(in_view)) if SLOTS[name].per == "element" else groups.parameter_axes:
-        flat = flat * groups.shape[axis] + in_view[axis]
+    for axis in groups.parameter_axes if SLOTS[name].per == "parameter" else range(len(view)):
+        flat = flat * view[axis] + in_view[axis]
     return tuple(map(int, np.unravel_index(flat, shape)))

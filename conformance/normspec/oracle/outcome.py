@@ -14,6 +14,13 @@ Subject = Literal[
     "running",  # the running statistics
     "dx",
     "parameters",  # dweight and dbias
+    "sum",
+    "statistics",  # mean and rstd
+    "y_scale",
+    "amax",
+    "stages",  # dscale, dshift and dgate
+    "order",  # of rounding
+    "out",  # was not written
     "masked",  # y or dx where it is masked out
     "dtype",
     "inputs",  # were written to

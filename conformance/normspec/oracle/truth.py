@@ -32,7 +32,8 @@ class Expected(NamedTuple):
 def output_dtype(case: Case, name: str, conventions: Conventions) -> str:
     """The dtype that the named output must have."""
     promotes = name == "y" and conventions.output_dtype == "promoted"
-    if promotes and {"weight", "bias"}.intersection(case.inputs):
+    chosen = {"out_dtype", "out"}.intersection(case.keywords)
+    if promotes and not chosen and {"weight", "bias"}.intersection(case.inputs):
         return case.parameter_dtype
     return case.dtype_of(name)
 
@@ -68,33 +69,45 @@ class Truth:
             arithmetic, n, mean_size, max_size * groups.centred, self.of.variance, case.eps
         )
         self.overflows = ~(np.asarray(4 * n * max_size * max_size) <= arithmetic.x.ceiling)
-        self.vague = np.maximum(*self.error) > 0.25 + arithmetic.slack
+        self.x_error: Any = 0.0
+        """The error of each h that comes of an error in its x."""
+        self.copies: dict[int, Array] = {}
+        """How often each position along some axes of the view stands in the whole call."""
+
+    @cached_property
+    def vague(self) -> Any:
+        """Which groups are too ill-conditioned for their values to be judged."""
+        return np.maximum(*self.error) > 0.25 + self.arithmetic.slack
 
     def expected(self, name: str) -> Expected:
-        """The truth about y, dx or a running statistic."""
+        """The truth about an output that these groups settle by themselves."""
         if name in self.instead:
             return self.instead[name]
+        if name in ("mean", "rstd"):
+            return self.statistic(name)
         return self.y() if name == "y" else self.dx() if name == "dx" else self.running(name)
 
     def y(self) -> Expected:
-        bias = self.arrays.get("bias")
-        want = definition.affine(np, self.of.h, self.weight, bias, self.mask)
-        if self.arithmetic.model == "exact":
-            return Expected(want, np.full(want.shape, EXACT))
         dtype = output_dtype(self.case, "y", self.conventions)
-        bias_size = 0.0 if bias is None else np.abs(bias)
         roundings: Any = self.roundings
         if self.case.narrow and dtype == self.case.dtype:
             # Such an affine step is exact, so rounding before it is the same as rounding after.
-            roundings = roundings * ~(self._scales_exactly() & (bias_size == 0))
-        bound = bounds.y_bound(
-            self.arithmetic, self.error, self.of.h, want,
-            self.weight_size, bias_size, roundings, format_of(dtype).v,
-        )  # fmt: skip
+            roundings = roundings * ~(self._scales_exactly() & (self.arrays.get("bias", 0) == 0))
+        want, bound = self._affine(roundings, format_of(dtype).v)
+        if self.arithmetic.model == "exact":
+            return Expected(want, np.full(want.shape, EXACT))
         bound = self._in_domain(want, bound, dtype)
         if self.case.data == "non-finite":
             bound = np.where(self._must_be_nan(), EXACT, bound)
         return Expected(want, bound)
+
+    def statistic(self, name: str) -> Expected:
+        """mean or rstd, before it is rounded to the dtype that the backend chose."""
+        s = self.of.s
+        want, bound = (
+            (self.of.mean, self.error.mu * s) if name == "mean" else (1 / s, self.error.s / s)
+        )
+        return Expected(want, np.where(self.n > 0, self._in_domain(want, bound, "float64"), np.nan))
 
     def running(self, name: str) -> Expected:
         old = self.arrays[name]
@@ -107,14 +120,67 @@ class Truth:
                 batch = definition.unbiased(np, batch, self.n)
                 error = definition.unbiased(np, error, self.n)
         m = self.case.momentum if self.conventions.momentum == "new" else 1 - self.case.momentum
-        want = definition.blend(np, old, batch, m, self.n)
-        dtype = self.case.parameter_dtype
-        bound = bounds.running_bound(self.arithmetic, format_of(dtype), m, old, batch, error)
+        dtype, copies = self.case.parameter_dtype, self.copies.get(0, 1)
         # The batch's statistic may be rounded to that dtype before it is blended in.
-        bound = self._in_domain(np.maximum(np.abs(want), np.abs(batch)), bound, dtype)
-        return Expected(want, np.where(self.n > 0, bound, EXACT))
+        error = self._in_domain(batch, error, dtype)
+        (batch, n), (size, _), (error, _) = (
+            definition.over_examples(np, each, self.groups, self.n, copies)
+            for each in (batch, np.abs(batch), error)
+        )
+        if n is not self.n:  # The examples may be summed after each has been blended in.
+            error = error + self.arithmetic.summing(n + 4) * (size + np.abs(old) / (m or 1))
+        want = definition.blend(np, old, batch, m, n)
+        bound = bounds.running_bound(self.arithmetic, format_of(dtype), m, old, size, error)
+        fits = (
+            np.maximum(np.abs(want), size) + np.nan_to_num(bound, posinf=0)
+            < format_of(dtype).largest
+        )
+        bound = np.where(fits, np.where(np.isinf(error), np.inf, bound), np.nan)
+        return Expected(want, np.where(n > 0, bound, EXACT))
 
     def dx(self) -> Expected:
+        want, bound = self._dx()
+        return Expected(want, self._in_domain(want, bound, self.case.dtype))
+
+    def term(self, name: str, terms: Any) -> Expected:
+        """What each element adds to an entry of dweight or dbias, which has `terms` terms."""
+        if name == "dbias":
+            return Expected(
+                self._dy, bounds.dbias_term_bound(self.arithmetic, terms, self._dy_size)
+            )
+        want, offset = self._dy * self.of.h, np.abs(self.of.mean) / self.of.s
+        bound = bounds.dweight_term_bound(
+            self.arithmetic, self.error, terms, self._h_size, self._dy_size, offset
+        )
+        return Expected(want, self._in_range(want, bound, self.case.dtype))
+
+    def rests_on_statistics(self, name: str) -> bool:
+        return name != "dbias"
+
+    def share(self, name: str, terms: Any, axes: tuple[int, ...]) -> list[Array]:
+        """These groups' share of a gradient that is a sum of `terms` terms along some axes.
+
+        It has the true value, the bound, and how many of the groups are ill-conditioned.
+        """
+        want, bound = self.term(name, terms)
+        for axis in self.copies.keys() & axes:
+            want, bound = want * self.copies[axis], bound * self.copies[axis]
+        vague = np.asarray(self.vague & self.rests_on_statistics(name))
+        vague = vague.reshape(vague.shape or (1,) * want.ndim)
+        return [each.sum(axes, keepdims=True) for each in (want, bound, vague)]
+
+    def _affine(self, roundings: Any, v_y: float) -> Expected:
+        """weight · h + bias, with so many 16-bit roundings and then one of `v_y`."""
+        bias = self.arrays.get("bias")
+        want = definition.affine(np, self.of.h, self.weight, bias, self.mask)
+        error = self.error._replace(mu=self.error.mu + self.x_error)
+        bound = bounds.y_bound(
+            self.arithmetic, error, self.of.h, want,
+            self.weight_size, 0.0 if bias is None else np.abs(bias), roundings, v_y,
+        )  # fmt: skip
+        return Expected(want, bound)
+
+    def _dx(self) -> Expected:
         training, h = not self.case.inference, self._h_size
         g = self._dy if self.weight is None else self._dy * self.weight
         want = definition.input_gradient(np, g, self.of, self.groups, self.mask, training=training)
@@ -124,28 +190,7 @@ class Truth:
         bound = bounds.dx_bound(
             self.arithmetic, self.error, self.of.s, h, g, mean_g, mean_gh, self.roundings
         )
-        return Expected(want, self._in_domain(want, bound, self.case.dtype))
-
-    def parameter_terms(self, name: str, terms: Any, copies: Array | None) -> list[Array]:
-        """These groups' share of dweight or dbias, which has `terms` terms in all.
-
-        It has the true value, the bound, and how many of the groups are ill-conditioned. Each
-        group counts as often as `copies` says.
-        """
-        vague = np.asarray(self.vague & (name == "dweight"))
-        if name == "dbias":
-            want, bound = self._dy, bounds.dbias_term_bound(self.arithmetic, terms, self._dy_size)
-        else:
-            want, offset = self._dy * self.of.h, np.abs(self.of.mean) / self.of.s
-            bound = bounds.dweight_term_bound(
-                self.arithmetic, self.error, terms, self._h_size, self._dy_size, offset
-            )
-            bound = self._in_range(want, bound, self.case.dtype)
-        if copies is not None:
-            want, bound = want * copies, bound * copies
-        shared = self.groups.shared_axes
-        vague = vague.reshape(vague.shape or (1,) * want.ndim)
-        return [each.sum(shared, keepdims=True) for each in (want, bound, vague)]
+        return Expected(want, bound)
 
     @cached_property
     def _dy(self) -> Array:

@@ -152,6 +152,8 @@ class Support(msgspec.Struct, frozen=True, omit_defaults=True):
     """Why no ordinary call was judged, if none was."""
     shapes: list[tuple[int, ...]] = []
     """Those of the user's shapes that were."""
+    rounding: str = ""
+    """Where it was seen to round to 16 bits: "once", "before-weight" or "other"."""
 
 
 class Backend(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from itertools import count
 from typing import NamedTuple
 
+from normspec.backend.keywords import offered
 from normspec.backend.session import Session
 from normspec.backend.support import capabilities
 from normspec.cases.case import Case
@@ -12,7 +13,8 @@ from normspec.cases.cost import CALL, Meter
 from normspec.cases.plan import Plan, effort_of, endless, plans, seed_of
 from normspec.cases.space import Choices, Pick, Row, Space
 from normspec.checks.procedures import values
-from normspec.diagnosis.blame import Finding
+from normspec.diagnosis.blame import Finding, attempt
+from normspec.oracle.judge import observed_order
 from normspec.oracle.outcome import SUBJECTS, Outcome
 from normspec.results.records import Coverage, Settings, Support
 from normspec.runner.ledger import Ledger
@@ -46,7 +48,8 @@ class Search:
         draws: Sequence[Choices],
     ) -> None:
         """`selected` has the clauses that were asked for, and `known` what has been found."""
-        self._session, self._shapes, self._base = session, settings.shapes, session.suit(plain)
+        self._session, self._shapes, self._plain = session, settings.shapes, plain
+        self._base = session.suit(offered(session.adapter.kernels[plain.function], plain))
         self._has, self._main = capabilities(session.adapter, plain), SUBJECTS[plain.outputs[0]]
         self._effort = effort_of(settings.profile, plain, compiles=session.compiles)
         self._ledger = Ledger(session, selected, known)
@@ -82,8 +85,14 @@ class Search:
             base.function, base.dtype, calls, self._largest, left_out, *self._shares
         )
         shapes = [shape for shape in self._shapes if shape in self._judged]
-        support = Support(base.function, base.dtype, shapes=shapes)
+        support = Support(base.function, base.dtype, shapes=shapes, rounding=self._order())
         return Searched(self._ledger.hand_over(), coverage, self._can_go_on, support)
+
+    def _order(self) -> str:
+        """The order of rounding in the plainest call."""
+        has_one = self._plain.narrow and not self._plain.backward and self._can_go_on
+        outcome = attempt(values, self._session, self._plain) if has_one else None
+        return observed_order(outcome, self._session.conventions) if outcome else ""
 
     @property
     def _can_go_on(self) -> bool:

@@ -50,7 +50,9 @@ def export(
                 if _direction(plain := plainest(*unit).but(dy=dy)) not in without:
                     coverage.append(_search(plain, settings, without, cases))
             for case in cases:
-                if {_direction(case), *features_of(case)}.intersection(without):
+                if {_direction(case), *features_of(case)}.intersection(without) or (
+                    cell.clause.startswith("fused")
+                ):
                     declined[" ".join(cell)] += 1
                 else:
                     vectors.append(_vector(len(vectors), cell, case))

@@ -1,9 +1,11 @@
 """Every way in which calls differ, in the order in which blame takes them away."""
 
-from normspec.cases.factors import arguments, data, layouts, sizes, structure
+from normspec.cases.factors import arguments, data, layouts, sizes, stages, structure
 
 FACTORS = (
     arguments.STEPS,
+    *layouts.OF_STAGES,
+    *stages.FACTORS,
     *data.FACTORS,
     *layouts.FACTORS,
     *data.OF_SCALE,

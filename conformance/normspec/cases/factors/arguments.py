@@ -94,7 +94,9 @@ WIDE_PARAMETERS = Factor(
     cause="mixed-dtype",
     applies=lambda case: case.narrow,
     needs=_PARAMETERS,
-    read=lambda case: case.wide_parameters and bool({*case.inputs} - {"x", "dy", "mask"}),
+    read=lambda case: (
+        case.wide_parameters and any(SLOTS[n].per == "parameter" for n in case.inputs)
+    ),
 )
 WEIGHT = _optional("weight", "weight", "weight is", "affine.optional", _PARAMETERS)
 BIAS = _optional("bias", "bias", "bias is", "affine.optional", _PARAMETERS)

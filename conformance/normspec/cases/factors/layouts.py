@@ -14,6 +14,7 @@ _GAPS = ("padded", "narrowed", "sliced", "swapped")
 _STEPS = ("stepped", "transposed")
 _REPEATING = ("broadcast", "expanded")
 _UNIT = tuple(UNIT_STRIDES)
+_STAGES = "fused.strides"
 
 
 @lru_cache(maxsize=256)
@@ -59,16 +60,17 @@ def _layout(
     slot, weights = SLOTS[array], [*weights, (_UNIT, 0.0)]
     cause = "parameter-layout" if slot.per == "parameter" else f"{array}-layout"
     needs = {"mask": "mask", "running": "running", "weight": "parameters", "bias": "parameters"}
+    is_optional = clause == _STAGES
     return Factor(
         field,
         (Level(["contiguous"], f"{noun} is contiguous", 0.15), *(level(*each) for each in weights)),
         clause=clause,
         running=SAME,
-        gradient="memory.gradient-strides",
+        gradient=clause if is_optional else "memory.gradient-strides",
         words=f"{noun} is not contiguous",
         cause=cause,
-        applies=taking(array),
-        needs=frozenset({"strides", needs.get(slot.needs, "strides")}),
+        applies=(lambda _: True) if is_optional else taking(array),
+        needs=frozenset({"strides", array if is_optional else needs.get(slot.needs, "strides")}),
         unless={"call": "plain", slot.needs: "none"},
         free=True,
         read=read,
@@ -126,5 +128,20 @@ FACTORS = (
     _layout("weight", "parameter_layout", "the weight", _PARAMETERS, [*_OF_PARAMETERS, *_RARE]),
     _layout(
         "x", "x_layout", "x", "memory.strides", [*_OF_X, (["reversed"], 0.0), (["broadcast"], 0.0)]
+    ),
+)
+
+_OF_STAGES = [(_GAPS, 0.5), (_STEPS, 0.3), (["offset"], 0.2), (["channels-last"], 0.0), _RARE[0]]
+OF_STAGES = (
+    _layout("out", "out_layout", "out", _STAGES, _OF_STAGES),
+    *(
+        _layout(array, f"{SLOTS[array].needs}_layout", noun, _STAGES, [*_OF_STAGES, _RARE[1]])
+        for array, noun in (
+            ("dsum", "dsum"),
+            ("gate", "the gate"),
+            ("shift", "the shift"),
+            ("scale", "the scale"),
+            ("residual", "the residual"),
+        )
     ),
 )

@@ -62,7 +62,12 @@ def features_of(case: Case, has: Collection[str]) -> list[Feature]:
         spoken_for = factor in (*OF_VALUES, DEGENERACY, GROUPING, arguments.CALL)
         if factor.levels and factor.applies(case) and factor.needs <= {*has} and not spoken_for:
             own = {MASK: _MASK, RANK: RANK_FEATURE}.get(factor)
-            found.append(own or (_layout if factor in layouts.FACTORS else _levels)(factor))
+            found.append(
+                own
+                or (_layout if factor in (*layouts.FACTORS, *layouts.OF_STAGES) else _levels)(
+                    factor
+                )
+            )
     return found
 
 

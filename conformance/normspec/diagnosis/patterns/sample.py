@@ -37,8 +37,10 @@ class Sample:
         self.outcome, self.name, self._conventions = outcome, name, conventions
         self.case, self.matrix = outcome.call.case, Matrix(outcome.call.case)
         self.per_element = SLOTS[name].per == "element"
-        self.inputs = {n: self._spread(n, array) for n, array in outcome.call.arrays.items()}
-        expected = expectations(outcome.call, [name], conventions)[name]
+        inputs = outcome.call.arrays
+        self.inputs = {n: self._spread(n, inputs[n]) for n in inputs if SLOTS[n].per != "share"}
+        call = outcome.judged_as[0] if outcome.judged_as else outcome.call
+        expected = expectations(call, [name], conventions)[name]
         self.got, self.want, self.bound = map(self.arranged, (outcome.outputs[name], *expected))
         real = self.inputs.get("mask", True) if self.per_element else True
         self.judged: Array = real & np.isfinite(self.want) & ~np.isnan(self.bound)

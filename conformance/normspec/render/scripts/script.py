@@ -13,6 +13,7 @@ from normspec.cases.call import Call
 from normspec.cases.case import Case
 from normspec.cases.geometry import is_valid, shape_of
 from normspec.cases.matrix import Array
+from normspec.cases.memory import placement
 from normspec.checks import giant, procedures, relations
 from normspec.checks.catalogue import CHECKS
 from normspec.checks.check import Check
@@ -24,7 +25,6 @@ from normspec.render.scripts.source import kernel_source
 from normspec.runner.rerun import Recorder
 from normspec.spec import clauses, spec_version
 from normspec_adapters import Adapter, SetupError
-from normspec_adapters.layouts import place
 from normspec_adapters.operators import SLOTS
 
 _IN_FULL = 256
@@ -99,7 +99,8 @@ def _call(session: Recorder, call: Call, derived: bool, again: bool = False) -> 
             lines.append(f"{name} = None")
             continue
         array, layout = call.arrays[name], case.layout(name)
-        placed = f", {tuple(place(array.shape, layout))}" * (layout != "contiguous")
+        at = placement(array.shape, layout, session.adapter.library)
+        placed = f", {tuple(at)}" if at else ""
         form = f"{array.dtype.name!r}, {array.shape}{placed}" + ", again=True" * again
         lines.append(f"{name} = given({name!r}, {_literal(array)}, {form})")
     taken = kernel_for(session.adapter, case).keywords
