@@ -21,7 +21,7 @@ def test_a_correct_file_passes_and_the_report_says_what_was_run(cli, kernel_file
     stored = json.loads((tmp_path / "report.json").read_text())
     assert (stored["format"], stored["format_version"]) == ("normspec-report", 1)
     (report,) = normspec.load_reports(tmp_path / "report.json")
-    assert (report.spec_version, report.settings.seed, report.backend.device) == ("1.0", 7, "cpu")
+    assert (report.spec_version, report.settings.seed, report.backend.device) == ("1.1", 7, "cpu")
     assert report.complete
     assert "numpy" in report.backend.versions
     status = {(result.clause, result.op): result.status for result in report.results}

@@ -106,7 +106,7 @@ def test_a_lesser_run_is_marked(fields, mark, verdict):
 def test_every_table_names_the_run(kind, format):
     run = Run.of(report(result(), backend=backend(note="the reference")))
     text = FORMATS[format](KINDS[kind]([run, Run("gpu")]))
-    for fact in ("normspec 1.0", "1.2, cpu, standard", "the reference", "not run"):
+    for fact in ("normspec 1.1", "1.2, cpu, standard", "the reference", "not run"):
         assert fact in text
 
 
@@ -193,7 +193,7 @@ def test_output_takes_its_format_from_its_name(recorded, tmp_path):
     command("table", recorded, "--output", tmp_path / "t.CSV")
     printed = command("table", recorded, "--format", "CSV").stdout_bytes
     assert (tmp_path / "t.CSV").read_bytes() == printed
-    assert printed.startswith(b"backend (normspec 1.0),formula,")
+    assert printed.startswith(b"backend (normspec 1.1),formula,")
 
 
 def test_a_report_is_not_overwritten(recorded):
@@ -277,7 +277,7 @@ def test_bad_markers_change_nothing(recorded, text, message):
 )
 def test_badge(run, message):
     texts = ElementTree.fromstring(as_svg(run)).findall(".//{*}text")
-    assert [text.text for text in texts] == ["normspec 1.0", message]
+    assert [text.text for text in texts] == ["normspec 1.1", message]
 
 
 def test_a_badge_is_for_one_backend(tmp_path):
