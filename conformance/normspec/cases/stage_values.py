@@ -1,6 +1,7 @@
 """Values for the arrays of a fused kernel."""
 
 from math import log2
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from normspec.cases.case import Case
 from normspec.cases.formats import format_of
 from normspec.cases.geometry import shape_of
 from normspec.cases.matrix import Array
+from normspec.cases.memory import guard
 from normspec.cases.values import Rng, noise
 from normspec_adapters.operators import SLOTS
 from normspec_reference.store import EIGHT_BITS
@@ -42,7 +44,7 @@ def of(rng: Rng, case: Case, name: str) -> Array:
         return np.array(_scale(rng, case))
     shape, kind = shape_of(case, name), getattr(case, SLOTS[name].needs)
     if name == "out":
-        return poison(case.dtype_of(name), shape)
+        return _poison(np.dtype(case.dtype_of(name)), shape)
     if kind == "neutral":
         return np.full(shape, NEUTRAL_GATE if name == "gate" else 0.0)
     values = noise(rng, shape, case.dtype) * {"gate": 2, "scale": 0.75}.get(name, 1)
@@ -51,9 +53,9 @@ def of(rng: Rng, case: Case, name: str) -> Array:
     return values
 
 
-def poison(dtype: str, shape: tuple[int, ...] = ()) -> Array:
-    """All bits set: in a float dtype, a NaN that no processor makes."""
-    return np.full(shape, -1, f"i{np.dtype(dtype).itemsize}").view(dtype)
+def _poison(dtype: np.dtype[Any], shape: tuple[int, ...]) -> Array:
+    """Like the guard bands, a NaN that no arithmetic gives. Libraries do give all bits set."""
+    return np.full(shape, guard(dtype) + 42, f"u{dtype.itemsize}").view(dtype)
 
 
 def _scale(rng: Rng, case: Case) -> float:
