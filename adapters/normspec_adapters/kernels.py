@@ -95,6 +95,8 @@ def read_kernel(name: str, function: Callable[..., Any]) -> Kernel:
     for lack in _lacks(added, optional):
         raise SetupError(f"`{name}` {lack}.")
     required = frozenset(each for each in added if defaults[each] is not None)
+    if required & {"sum", "dsum"} and "residual" not in added:
+        required |= {"residual"}  # Without one there would be no sum to give it.
     hints = tuple(_untested(name, each, optional, unused) for each in others)
     return Kernel(name, function, keywords, required - {"training", "momentum"}, hints=hints)
 

@@ -129,8 +129,8 @@ def test_a_backward_is_given_the_very_arrays_of_the_forward():
 
     def backward(dy, x, weight, *, eps, sum, rstd):
         assert rstd is made[-1]["rstd"]
-        assert sum is made[-1].get("sum")
-        return fused.backward("rms_norm", dy, x if sum is None else sum, weight, eps=eps)
+        assert sum is made[-1]["sum"]
+        return fused.backward("rms_norm", dy, sum, weight, eps=eps)
 
     for residual in ("none", "exact"):
         assert not messages(session(forward, backward), dy="random", residual=residual)

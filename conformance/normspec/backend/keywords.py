@@ -39,7 +39,9 @@ def _borrowed(keywords: frozenset[str]) -> tuple[str, ...]:
 
 def _completed(adapter: Adapter, heads: bool, activation: str, out_dtype: str, case: Case) -> Case:
     kernel, writable = adapter.kernels[case.function], adapter.declared.writable
-    if not (kernel.required or case.saved or writable or heads or "bias" in kernel.keywords):
+    if not (
+        kernel.required or case.saved or writable or heads or kernel.keywords & {"bias", "sum"}
+    ):
         return case
     fields: dict[str, object] = {"heads": heads or case.heads}
     stand_ins = {"activation": activation, "out_dtype": out_dtype, "out": "given"}
@@ -55,7 +57,9 @@ def _completed(adapter: Adapter, heads: bool, activation: str, out_dtype: str, c
     # Where the forward has a bias, a backward that takes it gets it.
     borrows = _borrowed(kernel.required | kernel.keywords & ({"bias"} if has_bias else set()))
     fields["borrows"] = tuple(sorted({*case.borrows, *borrows}))
-    wanted = kernel.keywords if case.saved else kernel.required
+    wanted = kernel.required | kernel.keywords.intersection(case.saved)
+    if fields.get("residual", case.residual) != "none" and "residual" not in kernel.keywords:
+        wanted |= kernel.keywords & {"sum"}  # It has no other way to know the residual.
     fields["saved"] = tuple(name for name in SAVED if name in wanted)
     # Elements that share their memory cannot be written to.
     for name in writable:

@@ -220,7 +220,7 @@ class Session:
         if "y" in call.case.saved and case.dtype_of("y") != case.dtype:
             raise Unsupported(f"{case.op} gives no y of x's dtype, which its backward could take")
         lacks = any(name not in call.arrays for name in case.inputs)
-        arrays = (fill(case).arrays if lacks else {}) | call.arrays
+        arrays = (fill(case.but(mask="none")).arrays if lacks else {}) | call.arrays
         return Call(case, {name: arrays[name] for name in case.inputs})
 
     def _may_refuse(self, call: Call) -> bool:
