@@ -42,7 +42,8 @@ def test_no_clause_id_starts_another():
 def test_the_check_fails_on_a_kernel_that_breaks_its_clause(clause):
     kernel = BREAKS[clause]
     options = {"clauses": [clause], "dtypes": [one_dtype(kernel)]}
-    failed = [result for result in run(kernel, **options).results if result.failed]
+    profile = "quick" if kernel.mended else "standard"
+    failed = [result for result in run(kernel, profile=profile, **options).results if result.failed]
     (op,) = {result.op for result in failed if result.clause == clause}
     right = replace(kernel, functions=kernel.mended) if kernel.mended else HONEST["careful"]
     careful = run(right, ops=[op], profile="quick", **options)

@@ -215,6 +215,7 @@ class Fused(Norm):
         return np.clip(a, -self.limit, self.limit)
 
     def quantised(self, a):
+        a = self.keep(a)  # a scale that is not finite must not reach the padding
         return self.store(np.rint(a) if self.call.out_dtype == "int8" else a, self.output_dtype())
 
     def output_dtype(self):
