@@ -43,6 +43,7 @@ class Placement(NamedTuple):
     size: int
 
 
+@lru_cache(maxsize=256)
 def place(shape: tuple[int, ...], layout: Layout) -> Placement:
     """Lay out `shape`, leaving a margin at both ends in which stray writes show."""
     rank = len(shape)
@@ -79,7 +80,6 @@ def place(shape: tuple[int, ...], layout: Layout) -> Placement:
     return Placement(strides, _MARGIN + start, max(prod(extents), start) + 2 * _MARGIN)
 
 
-@lru_cache(maxsize=256)
 def guarded(shape: tuple[int, ...]) -> Placement:
     """Contiguous from the start of its buffer, with a margin after it."""
     return Placement(place(shape, "contiguous").strides, 0, prod(shape) + _MARGIN)

@@ -1,7 +1,7 @@
 """What a backend takes, as far as that is known without calling it."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import lru_cache, partial
 from math import prod
 
 from normspec.cases.case import Case
@@ -31,7 +31,8 @@ def kernel_for(adapter: Adapter, case: Case) -> Kernel:
     return kernel
 
 
-def features_of(case: Case) -> list[str]:
+@lru_cache(maxsize=64)
+def features_of(case: Case) -> tuple[str, ...]:
     """The optional keywords without which a function cannot take this case."""
     needs = {
         "axes": _placed(case, *case.axes) != _placed(case, -1),
@@ -40,7 +41,7 @@ def features_of(case: Case) -> list[str]:
         "heads": case.per_head,
         "saved": bool(case.saved) and case.backward,
     }
-    return [*case.keywords, *(feature for feature, needed in needs.items() if needed)]
+    return (*case.keywords, *(feature for feature, needed in needs.items() if needed))
 
 
 def _has(adapter: Adapter, kernel: Kernel, feature: str) -> bool:

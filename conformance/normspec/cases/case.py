@@ -1,6 +1,6 @@
 """The structure of one case: everything but the values, which follow from it."""
 
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import prod
 from operator import attrgetter
 from typing import Any, Literal, NamedTuple, Self
@@ -91,7 +91,14 @@ OutDtype = Literal[
 ]
 
 
-class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class Case(
+    msgspec.Struct,
+    frozen=True,
+    forbid_unknown_fields=True,
+    omit_defaults=True,
+    cache_hash=True,
+    dict=True,
+):
     """A recipe for one call. Fields that `op` has no use for keep their defaults."""
 
     op: str
@@ -243,7 +250,7 @@ class Case(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_default
         """Those that are judged if it returns them."""
         return self._parts.further
 
-    @property
+    @cached_property
     def _parts(self) -> "_Parts":
         return _parts(self.op, self.borrows, self.training, _KINDS(self))
 

@@ -92,8 +92,12 @@ class Factor:
 
     def charge(self, case: Case, subject: str) -> str:
         """The clause that this factor of the case belongs to, or "" for the subject's own."""
-        gradients = dict.fromkeys(("dx", "parameters"), self.gradient)
-        clause = ({"y": SAME, "dtype": SAME, "running": self.running} | gradients).get(subject, "")
+        if subject in ("dx", "parameters"):
+            clause = self.gradient
+        else:
+            clause = (
+                SAME if subject in ("y", "dtype") else self.running if subject == "running" else ""
+            )
         if clause == SAME:
             clause = self.level(case).clause or self.clause
         return clause if isinstance(clause, str) else clause(case)

@@ -37,11 +37,11 @@ class Buffer:
 
     def changes(self, memory: Array) -> tuple[bool, bool]:
         """Whether this memory has other elements than it was given, and other guard bands."""
-        size = self.placement.size if self.placement else self.values.size
-        if memory.size != size or memory.dtype != self.values.dtype:
+        shape = (self.placement.size,) if self.placement else self.values.shape
+        if memory.shape != shape or memory.dtype != self.values.dtype:
             return True, False
         memory = bits(memory)
-        inside = not np.array_equal(self._view(memory), bits(self.values))
+        inside = bool((self._view(memory) != bits(self.values)).any())
         if not self.placement:
             return inside, False
         around = self._around(memory) != guard(self.values.dtype)

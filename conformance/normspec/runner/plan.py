@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import product
 from math import prod
 from typing import NamedTuple, get_args
@@ -67,9 +68,14 @@ def cells(settings: Settings, unit: Unit) -> list[Cell]:
     """The unit's cells, in the spec's order."""
     return [
         Cell(clause, *unit)
-        for clause in clauses()
-        if clause.startswith(settings.clauses or "") and CHECKS[clause].concerns(unit.op)
+        for clause in _concerning(unit.op)
+        if clause.startswith(settings.clauses or "")
     ]
+
+
+@cache
+def _concerning(op: str) -> list[str]:
+    return [clause for clause in clauses() if CHECKS[clause].concerns(op)]
 
 
 def _all_units(settings: Settings) -> list[Unit]:
