@@ -39,15 +39,21 @@ class Comparison(NamedTuple):
 
 
 def common_spec_version(reports: Iterable[Report]) -> str:
-    """The version of the spec that judged all of `reports`, or an error if there are several."""
-    names = {report.spec_version: report.backend.name for report in reports}
-    if len(names) > 1:
-        found = printable(", ".join(f"{version} for {name}" for version, name in names.items()))
+    """The newest version of the spec that judged `reports`, and who was judged by an older one.
+
+    A clause means the same throughout a major version, and several of those are an error.
+    """
+    names: dict[str, list[str]] = {}
+    for report in sorted(reports, key=lambda r: (len(r.spec_version), r.spec_version)):
+        names.setdefault(report.spec_version, []).append(report.backend.name)
+    listed = [f"{version} for {', '.join(judged)}" for version, judged in names.items()]
+    if len({version.partition(".")[0] for version in names}) > 1:
         raise SetupError(
-            f"The reports are of different spec versions ({found}), so their verdicts cannot be "
-            "set side by side. Record them again with one version of normspec."
+            f"The reports are of different spec versions ({printable('; '.join(listed))}), so "
+            "their verdicts cannot be set side by side. Record them again with one version of "
+            "normspec."
         )
-    return next(iter(names))
+    return "; ".join([[*names][-1], *listed[:-1]])
 
 
 def compare(old: Sequence[Report], new: Sequence[Report]) -> list[Comparison]:
@@ -236,4 +242,4 @@ def _facts(report: Report) -> dict[str, str]:
         if value not in ((), None)
     }
     run = {"name": backend.name, "device": backend.device, "suite": report.suite_version}
-    return run | backend.versions | backend.conventions | settings
+    return run | {"spec": report.spec_version} | backend.versions | backend.conventions | settings

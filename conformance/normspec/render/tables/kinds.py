@@ -107,10 +107,10 @@ KINDS: dict[str, Callable[[Sequence[Run]], Table]] = {
 
 
 def corner(text: str, runs: Sequence[Run]) -> Entry:
-    """The first heading, which names the one version of the spec that the table is about."""
+    """The first heading, which names the version of the spec that the table is about."""
     reports = reports_of(runs)
     version = common_spec_version(reports) if reports else spec_version()
-    return Entry(text, detail=f"normspec {printable(version, 20)}")
+    return Entry(text, detail=f"normspec {printable(version, 200)}")
 
 
 def _levels(runs: Sequence[Run]) -> dict[str, str]:
