@@ -27,9 +27,11 @@ class FusedTruth(Truth):
         arrays: dict[str, Array],
         conventions: Conventions,
         arithmetic: Arithmetic,
+        f: BoundedActivations | None = None,
     ) -> None:
+        """Diagnosis may put other activations `f` in place of the true ones."""
         given = {name: Bounded(arithmetic, array) for name, array in arrays.items()}
-        gate, f = given.get("gate"), BoundedActivations()
+        gate, f = given.get("gate"), f or BoundedActivations()
         self.before = Stages(f, gate=gate if conventions.gate == "before" else None)
         self.after = Stages(
             f,
@@ -46,6 +48,7 @@ class FusedTruth(Truth):
             self.sum = Bounded(arithmetic, exact, np.where(np.isfinite(lost), lost, np.nan))
         z = self.before.forward(self.sum)
         super().__init__(case, groups, arrays | {"x": z.value}, conventions, arithmetic)
+        self.given = arrays
         if z is not given["x"]:
             self._admit(z.error)
 
@@ -90,6 +93,13 @@ class FusedTruth(Truth):
 
     def dx(self) -> Expected:
         return self._stored(self._gradients["dresidual"], self.case.dtype)
+
+    def dz(self) -> Expected:
+        """The gradient of what is normalised."""
+        return self.instead.get("dz") or self._dx()
+
+    def upstream(self) -> Array:
+        return self._dy
 
     def term(self, name: str, terms: Any) -> Expected:
         if name in ("dscale", "dshift"):
@@ -178,7 +188,7 @@ class FusedTruth(Truth):
     @cached_property
     def _gradients(self) -> dict[str, Bounded]:
         """Those with a value for each element. That of the residual is also dx."""
-        want, bound = self._dx()
+        want, bound = self.dz()
         g, h = self._dy_size * self.weight_size, self._h_size
         g_error, h_error = self._upstream.error * self.weight_size, self._h_error
         error = g_error

@@ -51,6 +51,8 @@ class Truth:
     ) -> None:
         self.case, self.groups, self.arrays = case, groups, arrays
         self.conventions, self.arithmetic = conventions, arithmetic
+        self.given = arrays
+        """The arrays before any stage has changed them."""
         self.instead: dict[str, Expected] = {}
         """Outputs for which diagnosis has put another formula."""
         self.mask = arrays.get("mask")
@@ -141,6 +143,10 @@ class Truth:
     def dx(self) -> Expected:
         want, bound = self._dx()
         return Expected(want, self._in_domain(want, bound, self.case.dtype))
+
+    def upstream(self) -> Array:
+        """The gradient that arrives at weight · h + bias."""
+        return self.arrays["dy"]
 
     def term(self, name: str, terms: Any) -> Expected:
         """What each element adds to an entry of dweight or dbias, which has `terms` terms."""
