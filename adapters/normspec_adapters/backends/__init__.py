@@ -30,6 +30,12 @@ class Builtin(NamedTuple):
 _TORCH = Builtin("pytorch:adapter", "torch", ("torch",), "torch")
 _JAX = Builtin("jax_nn:adapter", "jax", ("jax",), "jax")
 _FLAX = Builtin("flax_linen:adapter", "jax", ("jax", "flax"), "flax")
+_ONNX = Builtin("onnx_runtime:adapter", "numpy", ("onnxruntime", "onnx"), "onnxruntime")
+
+
+def _transformers(builder: str) -> Builtin:
+    needs = ("torch", "transformers")
+    return Builtin(f"transformers_gated:{builder}", "torch", needs, "transformers", default=False)
 
 
 def _reference(arrays: str, extra: str, *, default: bool) -> Builtin:
@@ -49,8 +55,13 @@ BUILTINS = {
     "flax-stable": _FLAX._replace(builder="flax_linen:stable_adapter"),
     "equinox": Builtin("equinox_nn:adapter", "jax", ("jax", "equinox"), "equinox"),
     "keras": Builtin("keras_layers:adapter", "jax", ("jax", "keras"), "keras"),
-    "onnxruntime": Builtin("onnx_runtime:adapter", "numpy", ("onnxruntime", "onnx"), "onnxruntime"),
+    "onnxruntime": _ONNX,
     "mlx": Builtin("mlx_nn:adapter", "mlx", ("mlx",), "mlx"),
+    "torch-native": _TORCH._replace(builder="torch_native:adapter", default=False),
+    "onnxruntime-saved": _ONNX._replace(builder="onnx_saved:adapter", default=False),
+    "onnxruntime-skip": _ONNX._replace(builder="onnx_skip:adapter", default=False),
+    "transformers-mamba2": _transformers("mamba2"),
+    "transformers-qwen3-next": _transformers("qwen3_next"),
     "reference-fused": Builtin("fused_reference:adapter", "numpy", ("numpy",), "numpy", False),
     "reference-torch": _reference("torch", "torch", default=False),
     "reference-jax": _reference("jax", "jax", default=False),

@@ -15,7 +15,8 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 import onnxruntime as ort
 from onnxruntime.capi import onnxruntime_pybind11_state as errors
 
-_OPSET = 23
+OPSET = 23
+VERSIONS = {"onnxruntime": ort.__version__}
 
 
 @lru_cache(maxsize=256)
@@ -26,11 +27,16 @@ def _session(op: str, inputs: tuple[tuple[Any, int], ...], outputs: int, **attri
         for i, (dtype, rank) in enumerate(inputs)
     ]
     results = [helper.make_empty_tensor_value_info(f"out{i}") for i in range(outputs)]
-    node = helper.make_node(op, [v.name for v in given], [v.name for v in results], **attributes)
-    model = helper.make_model_gen_version(
-        helper.make_graph([node], op, given, results),
-        opset_imports=[helper.make_opsetid("", _OPSET)],
+    domain, _, name = op.rpartition(".")
+    node = helper.make_node(
+        name, [v.name for v in given], [v.name for v in results], domain=domain, **attributes
     )
+    model = helper.make_model_gen_version(
+        helper.make_graph([node], name, given, results),
+        opset_imports=[helper.make_opsetid("", OPSET)],
+    )
+    if domain:
+        model.opset_import.append(helper.make_opsetid(domain, 1))
     options = ort.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4  # Errors are raised as well as logged.
@@ -46,7 +52,8 @@ def _onnx_type(dtype: Any) -> Any:
     return helper.np_dtype_to_tensor_dtype(dtype)
 
 
-def _run(op: str, *arrays: Any, outputs: int = 1, **attributes: Any) -> Any:
+def run(op: str, *arrays: Any, outputs: int = 1, **attributes: Any) -> Any:
+    """The first outputs of one operator. A name such as ``com.microsoft.Op`` gives its domain."""
     if any(each is None for each in arrays):
         raise Unsupported(f"{op} requires its parameters")
     x, weight = arrays[:2]
@@ -61,21 +68,26 @@ def _run_bfloat16(session: Any, feed: dict[str, Any]) -> Any:
     """`run` has no bfloat16, which is handed over by its address instead."""
     if not all(each.flags.c_contiguous for each in feed.values()):
         raise Unsupported("bfloat16 arrays must be contiguous")
-    y, binding = np.empty_like(feed["in0"]), session.io_binding()
-    for name, each in (feed | {"out0": y}).items():
+    binding, outputs = session.io_binding(), session.get_outputs()
+    narrow = {v.name: np.empty_like(feed["in0"]) for v in outputs if "bfloat16" in v.type}
+    for name, each in (feed | narrow).items():
         bind = binding.bind_input if name in feed else binding.bind_output
         bind(name, "cpu", 0, _onnx_type(each.dtype), each.shape, each.ctypes.data)
+    wide = [v.name for v in outputs if v.name not in narrow]
+    for name in wide:
+        binding.bind_output(name)
     session.run_with_iobinding(binding)
-    return [y]
+    made = (each.numpy() for each in binding.get_outputs()[len(narrow) :])
+    return [narrow[v.name] if v.name in narrow else next(made) for v in outputs]
 
 
 def layer_norm(x: Any, weight: Any, bias: Any, *, axes: tuple[int, ...], eps: float) -> Any:
     arrays = (x, weight) if bias is None else (x, weight, bias)
-    return _run("LayerNormalization", *arrays, axis=-len(trailing(x, axes)), epsilon=float(eps))[0]
+    return run("LayerNormalization", *arrays, axis=-len(trailing(x, axes)), epsilon=float(eps))[0]
 
 
 def rms_norm(x: Any, weight: Any, *, axes: tuple[int, ...], eps: float) -> Any:
-    return _run("RMSNormalization", x, weight, axis=-len(trailing(x, axes)), epsilon=float(eps))[0]
+    return run("RMSNormalization", x, weight, axis=-len(trailing(x, axes)), epsilon=float(eps))[0]
 
 
 def batch_norm(
@@ -92,17 +104,17 @@ def batch_norm(
     require_running(mean)
     arrays = (x, weight, bias, mean, var)
     if not training:
-        return *_run("BatchNormalization", *arrays, epsilon=float(eps)), mean, var
+        return *run("BatchNormalization", *arrays, epsilon=float(eps)), mean, var
     attributes = {"epsilon": float(eps), "momentum": float(momentum), "training_mode": 1}
-    return tuple(_run("BatchNormalization", *arrays, outputs=3, **attributes))
+    return tuple(run("BatchNormalization", *arrays, outputs=3, **attributes))
 
 
 def group_norm(x: Any, weight: Any, bias: Any, *, num_groups: int, eps: float) -> Any:
-    return _run("GroupNormalization", x, weight, bias, num_groups=num_groups, epsilon=float(eps))[0]
+    return run("GroupNormalization", x, weight, bias, num_groups=num_groups, epsilon=float(eps))[0]
 
 
 def instance_norm(x: Any, weight: Any, bias: Any, *, eps: float) -> Any:
-    return _run("InstanceNormalization", x, weight, bias, epsilon=float(eps))[0]
+    return run("InstanceNormalization", x, weight, bias, epsilon=float(eps))[0]
 
 
 def adapter(name: str, arrays: str) -> Adapter:
@@ -111,12 +123,12 @@ def adapter(name: str, arrays: str) -> Adapter:
         name=name,
         functions=[layer_norm, rms_norm, batch_norm, group_norm, instance_norm],
         arrays=arrays,
-        versions={"onnxruntime": ort.__version__},
+        versions=VERSIONS,
         conventions={"momentum": "old", "running_var": "biased"},
         defaults={
-            "layer_norm": lambda x: _run("LayerNormalization", x, ones)[0],
-            "rms_norm": lambda x: _run("RMSNormalization", x, ones)[0],
-            "batch_norm": lambda x: _run(
+            "layer_norm": lambda x: run("LayerNormalization", x, ones)[0],
+            "rms_norm": lambda x: run("RMSNormalization", x, ones)[0],
+            "batch_norm": lambda x: run(
                 "BatchNormalization",
                 x,
                 one,
@@ -126,8 +138,8 @@ def adapter(name: str, arrays: str) -> Adapter:
                 outputs=3,
                 training_mode=1,
             )[0],
-            "group_norm": lambda x: _run("GroupNormalization", x, one, zero, num_groups=1)[0],
-            "instance_norm": lambda x: _run("InstanceNormalization", x, one, zero)[0],
+            "group_norm": lambda x: run("GroupNormalization", x, one, zero, num_groups=1)[0],
+            "instance_norm": lambda x: run("InstanceNormalization", x, one, zero)[0],
         },
-        note=f"the operators of ONNX opset {_OPSET} on the CPU execution provider",
+        note=f"the operators of ONNX opset {OPSET} on the CPU execution provider",
     )
