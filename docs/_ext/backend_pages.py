@@ -10,8 +10,8 @@ from result_tables import framed
 from normspec.render.diff import where
 from normspec.render.tables.model import Entry, Table
 from normspec.render.tables.render import markdown_text
-from normspec.render.tables.runs import Run, limits
-from normspec.render.tables.verdicts import legend, verdict
+from normspec.render.tables.runs import Run, limits, observed_rounding
+from normspec.render.tables.verdicts import FUSED, legend, verdict
 from normspec.results.faults import Fault, faults
 from normspec.results.records import RANKS, Result
 from normspec.results.replay import replay_command
@@ -35,7 +35,9 @@ def page(run: Run, report: Report) -> str:
             ids = dict.fromkeys(result.clause for result in failed)
             cards = (_card(report, [r for r in failed if r.clause == id], shown) for id in ids)
             parts += [f"## {area}", raw("".join(cards))]
-    reasons = dict.fromkeys(r.note for r in report.results if r.status == "unsupported" and r.note)
+    # Most backends have few fused features, so the facts list those that they have.
+    lacking = (r for r in report.results if r.status == "unsupported" and r.area != FUSED)
+    reasons = dict.fromkeys(result.note for result in lacking if result.note)
     if reasons:
         parts += ["## What is unsupported", *(f"- {markdown_text(printable(r))}" for r in reasons)]
     return "\n\n".join(parts) + "\n"
@@ -45,10 +47,15 @@ def _facts(report: Report) -> str:
     backend, settings = report.backend, report.settings
     cases = sum(result.cases for result in report.results)
     run = [f"{settings.profile} profile", f"seed {settings.seed}", *limits(report)]
+    fused = dict.fromkeys(r.clause for r in report.results if r.area == FUSED and r.cases)
+    orders = (f"{op}: {order}" for op, order in observed_rounding(report).items())
     facts = {
         "Note": backend.note,
         "Versions": ", ".join(f"{name} {version}" for name, version in backend.versions.items()),
         "Device": backend.device,
+        "Fused clauses judged": ", ".join(fused),
+        "Order of rounding observed": "; ".join(orders),
+        "Specification": report.spec_version,
         "Run": f"normspec {report.suite_version}, {', '.join(run)}; {cases:,} cases judged",
     }
     command = f"normspec run {backend.target} --profile {settings.profile} --seed {settings.seed}"

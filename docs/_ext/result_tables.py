@@ -24,6 +24,10 @@ FEATURES = {
     "mixed dtypes": "affine.mixed-dtype",
     "running statistics": "running.update",
     "gradients": "gradient.input",
+    "residual": "fused.residual",
+    "saved statistics": "fused.statistics",
+    "gate": "fused.gate",
+    "8-bit y": "fused.quantise",
 }
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 
 from normspec.render.diff import common_spec_version
 from normspec.render.tables.model import Entry, Table
-from normspec.render.tables.runs import Run, reports_of
-from normspec.render.tables.verdicts import broken_musts, legend
+from normspec.render.tables.runs import Run, observed_rounding, reports_of
+from normspec.render.tables.verdicts import FUSED, broken_musts, legend
 from normspec.spec import clauses, spec_version
 from normspec.text import printable
 from normspec_adapters.conventions import Conventions
@@ -23,6 +23,11 @@ _SHOWN_BY = {
     "one_value": "batch.single-value",
     "weight": "affine.elementwise",
     "output_dtype": "affine.mixed-dtype",
+}
+_FUSED_SHOWN_BY = {
+    "gate": "fused.gate",
+    "parameter_shape": "affine.elementwise",
+    "overwrites": "memory.inputs-unchanged",
 }
 
 
@@ -58,18 +63,23 @@ def by_clause(runs: Sequence[Run]) -> Table:
 
 
 def conventions(runs: Sequence[Run]) -> Table:
-    """Each backend's default ε as observed, and the conventions that it declares."""
-    defaults = Conventions().as_dict()
+    """Each backend's default ε and order of rounding, as observed, and what it declares."""
+    defaults, fused = Conventions().as_dict(), _knows_fused(runs)
+    shown_by = _SHOWN_BY | (_FUSED_SHOWN_BY if fused else {})
+    names = [*shown_by, *["rounding"] * fused]
 
     def cell(run: Run, name: str) -> Entry:
-        entry = run.verdict([_SHOWN_BY[name]], "")
-        if run.report is None or entry.text == "unsupported":
+        if name == "rounding":
+            return _rounding(run)
+        entry = run.verdict([shown_by[name]], "")
+        declared = {} if run.report is None else run.report.backend.conventions
+        if entry.text == "unsupported" or (entry.text == "not run" and name not in declared):
             return entry
-        value = run.report.backend.conventions.get(name, defaults[name])
+        value = declared.get(name, defaults[name])
         return Entry(printable(value), style="" if value == defaults[name] else "differs")
 
-    rows = [[run.heading, _default_eps(run), *(cell(run, n) for n in defaults)] for run in runs]
-    head = [corner("backend", runs), Entry("default eps"), *map(Entry, defaults)]
+    rows = [[run.heading, _default_eps(run), *(cell(run, n) for n in names)] for run in runs]
+    head = [corner("backend", runs), Entry("default eps"), *map(Entry, names)]
     return Table(head, rows, legend(rows, marks=True), marks=True)
 
 
@@ -115,20 +125,39 @@ def corner(text: str, runs: Sequence[Run]) -> Entry:
 
 def _levels(runs: Sequence[Run]) -> dict[str, str]:
     """Every clause of this spec, then any that only the reports know."""
-    levels: dict[str, str] = {clause.id: clause.level for clause in clauses().values()}
+    fused = _knows_fused(runs)
+    levels: dict[str, str] = {c.id: c.level for c in clauses().values() if fused or c.area != FUSED}
     return levels | {r.clause: r.level for report in reports_of(runs) for r in report.results}
 
 
-def _default_eps(run: Run) -> Entry:
-    """The commonest value, with the operators that differ beneath it."""
+def _knows_fused(runs: Sequence[Run]) -> bool:
+    """A table of nothing but version 1.0 has no place for what came after."""
+    return {report.spec_version for report in reports_of(runs)} != {"1.0"}
+
+
+def _rounding(run: Run) -> Entry:
+    """The order that was observed, and beneath it any that is declared."""
     if run.report is None:
         return run.verdict([], "")
-    values = {op: _figure(eps, 2) for op, eps in run.report.backend.default_eps.items()}
+    entry = _commonest(observed_rounding(run.report))
+    declared = run.report.backend.conventions.get("rounding", "any")
+    details = [entry.detail, f"declared {printable(declared)}" * (declared != "any")]
+    return entry._replace(detail="; ".join(filter(None, details)))
+
+
+def _default_eps(run: Run) -> Entry:
+    if run.report is None:
+        return run.verdict([], "")
+    return _commonest({op: _figure(eps, 2) for op, eps in run.report.backend.default_eps.items()})
+
+
+def _commonest(values: dict[str, str]) -> Entry:
+    """The value that most operators have, with those that differ beneath it."""
     if not values:
         return Entry("not observed", style="absent")
     usual = max(values.values(), key=list(values.values()).count)
     others = ", ".join(f"{op} {value}" for op, value in values.items() if value != usual)
-    return Entry(usual, detail=printable(others))
+    return Entry(printable(usual), detail=printable(others))
 
 
 def _figure(value: float, digits: int) -> str:

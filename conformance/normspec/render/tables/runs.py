@@ -64,6 +64,15 @@ def limits(report: Report) -> list[str]:
     return words if report.complete else [*words, "incomplete"]
 
 
+def observed_rounding(report: Report) -> dict[str, str]:
+    """Where each operator was seen to round to 16 bits, if that could be told."""
+    orders: dict[str, set[str]] = {}
+    for each in report.support or ():
+        if each.rounding:
+            orders.setdefault(each.function, set()).add(each.rounding)
+    return {op: " or ".join(sorted(seen)) for op, seen in orders.items()}
+
+
 def reports_of(runs: Sequence[Run]) -> list[Report]:
     """The reports of those that have been run."""
     return [run.report for run in runs if run.report is not None]

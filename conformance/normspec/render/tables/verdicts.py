@@ -5,6 +5,9 @@ from collections.abc import Iterable, Sequence
 from normspec.render.tables.model import Entry
 from normspec.results.records import Rank, Result, worst_rank
 
+FUSED = "fused"
+"""The area of the features that version 1.1 added, all of them optional."""
+
 # Each verdict's mark, and what it means.
 VERDICTS = {
     "pass": ("✓", ""),
@@ -31,9 +34,9 @@ def verdict(results: Sequence[Result], *, whole: bool = True) -> Entry:
     """
     statuses = {result.status for result in results}
     musts = {result.status for result in results if result.level == "MUST"}
-    partial = (
-        not whole or "unsupported" in statuses or any(r.declined or r.hidden_by for r in results)
-    )
+    # A backend that is not fused lacks nothing, unless the cell is about fused kernels alone.
+    due = [result for result in results if result.area != FUSED] or results
+    partial = not whole or any(r.status == "unsupported" or r.declined or r.hidden_by for r in due)
     if rank := must_rank(results):
         return Entry(f"fail: {rank}", f"{VERDICTS['fail'][0]} {rank}", style=f"fail {rank}")
     if "fail" in musts:
