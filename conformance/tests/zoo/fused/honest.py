@@ -127,7 +127,7 @@ class RoughHigh(Fused):
         return np.maximum(self.quotient(largest, self.limit, -self.side), 2.0**-18)
 
 
-@honest(f"{ADD} {STORE}", "sum mean rstd", "mean rstd")
+@honest(f"{ADD} {STORE}", "sum mean rstd", "mean=None rstd=None")
 class RoughLow(RoughHigh):
     """Divisions and roots are up to 2 units in the last place out, and all shrink y."""
 

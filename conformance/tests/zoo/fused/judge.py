@@ -8,6 +8,7 @@ import numpy as np
 
 from zoo.arithmetic import rounded
 from zoo.fused.norm import Fused
+from zoo.fused.offer import defaults
 from zoo.generated.judge import MARGIN, narrowing, roundoff
 from zoo.storage import addresses, offset, storage, strides
 
@@ -188,7 +189,7 @@ class Exact(Fused):
         m, e = m * self.m_factor(), (e + 2 * self.step * m) * self.m_factor()
 
         h, w = abs(found.h), abs(self.weight())
-        e_h = self.e_h + self.step * h + ("y" in self.offer.saves.split()) * e_a / w
+        e_h = self.e_h + self.step * h + ("y" in defaults(self.offer.saves)) * e_a / w
         if call.weight is not None:
             p, expanded = m.size / call.weight.size, h + 2 * abs(found.mean) / self.s
             bounds["dweight"] = self.gather(self.summed(m * expanded, e * h + m * e_h, p))

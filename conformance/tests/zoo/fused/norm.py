@@ -8,7 +8,7 @@ import scipy
 
 from normspec_adapters import Unsupported
 from zoo.arithmetic import blocks
-from zoo.call import INSTANCE
+from zoo.call import GROUP, INSTANCE, Grouping
 from zoo.fused.offer import GROUP_WIDE, TENSOR
 from zoo.norm import Norm
 
@@ -44,6 +44,20 @@ class Fused(Norm):
         if call.out_dtype not in (None, *call.offer.out_dtypes):
             raise Unsupported(f"no {call.out_dtype} output")
         return super().arguments(call)
+
+    def grouping(self):
+        """A group's elements keep the order that they have in x, in which blocks are cut."""
+        call, grouping = self.call, super().grouping()
+        if call.operator != GROUP:
+            return grouping
+        (axis,), shape = call.parameter_axes, call.x.shape
+        split = (
+            *shape[:axis],
+            call.num_groups,
+            call.channels // call.num_groups,
+            *shape[axis + 1 :],
+        )
+        return Grouping.by(split, (0, axis))
 
     def axes_of(self, parameter):
         return self.call.axes_of(parameter)

@@ -17,6 +17,11 @@ FORWARD_ONLY = ("out_dtype", "y_scale", "out", "momentum")
 TENSOR, GROUP_WIDE = "tensor", "group"
 
 
+def defaults(words):
+    """Each keyword, and whether it defaults to None."""
+    return {word.removesuffix("=None"): "=" in word for word in words.split()}
+
+
 @dataclass(frozen=True)
 class Offer:
     keywords: str = ""
@@ -24,7 +29,7 @@ class Offer:
     returns: str = ""
     """Any of sum, mean, rstd, amax and dresidual."""
     saves: str = ""
-    """The forward's outputs that the backward takes."""
+    """The forward's outputs that the backward takes, written in the same way."""
     out_dtypes: tuple = DTYPES + EIGHT_BITS
     scale_span: str | int = GROUP_WIDE
     """What shares a computed scale: the tensor, a group, or a block of so many elements."""
@@ -41,15 +46,18 @@ class Offer:
     def named(self, name):
         """The further keywords of a function, and whether each defaults to None."""
         operator, backward = name.removesuffix("_backward"), name.endswith("_backward")
-        named = {word.removesuffix("=None"): "=" in word for word in self.keywords.split()}
+        named = defaults(self.keywords)
         foreign = {*FORWARD_ONLY} if backward else {"dsum"}
         if operator != INSTANCE:
             foreign |= {*RUNNING}
-        if operator != RMS and not backward:
+        if operator == RMS:
+            foreign.add("mean")
+        elif not backward:
             foreign.add("bias")
         if backward:
-            saved = [each for each in self.saves.split() if (each, operator) != ("mean", RMS)]
-            named |= {each: each == "sum" and named.pop("residual") for each in saved}
+            named |= defaults(self.saves)
+            if "sum" in named:
+                named["sum"] = named.pop("residual")
         return {keyword: optional for keyword, optional in named.items() if keyword not in foreign}
 
     def signature(self, name):

@@ -8,7 +8,7 @@ from zoo.call import INSTANCE, RMS
 from zoo.fused.features import SPREADS
 from zoo.fused.judge import breaks
 from zoo.fused.norm import LIMITS, Fused
-from zoo.fused.offer import ACTIVATIONS, FusedCall, Offer
+from zoo.fused.offer import ACTIVATIONS, FusedCall, Offer, defaults
 from zoo.generated.paths import ABSENT, PRESENT, pick, takes
 from zoo.generated.witness import Witness, admitted, is_valid, laid_out
 from zoo.storage import offset, storage
@@ -131,7 +131,7 @@ class FusedWitness(Witness):
         with np.errstate(all="ignore"):
             offer = Offer(returns="sum mean rstd", conventions=kept)
             outputs = Fused(replace(call, offer=offer)).forward()
-        return {name: outputs.get(name) for name in self.offer.saves.split()}
+        return {name: outputs.get(name) for name in defaults(self.offer.saves)}
 
     def call(self):
         rng = np.random.default_rng(self.seed)
