@@ -34,32 +34,75 @@ def locate(op, index, shape, options):
     return (index[0], channel * options["num_groups"] // shape[axis]), channel
 
 
-def forward(op, x, weight, bias, running, mask, options):
-    """y, and the new running mean and variance if `running` holds the old ones."""
-    groups = defaultdict(list)
+def normalise(op, x, weight, bias, running, mask, options):
+    """y, the new running statistics if `running` holds the old ones, and each group's μ and 1/s."""
+    groups, batches = defaultdict(list), defaultdict(list)
     for index in np.ndindex(x.shape):
-        if mask is None or mask[index]:
-            group, parameter = locate(op, index, x.shape, options)
-            groups[group].append((index, parameter))
-    y = np.zeros(x.shape, dtype=object)
-    new = [statistic.copy() for statistic in running]
-    for group, members in groups.items():
-        n = len(members)
+        group, parameter = locate(op, index, x.shape, options)
+        if weight is not None and weight.ndim > np.size(parameter):  # One for each head.
+            parameter = index[-weight.ndim :]
+        groups[group] += [(index, parameter)] if mask is None or mask[index] else []
+    y, statistics = np.zeros(x.shape, dtype=object), np.full((2, len(groups)), mp.nan)
+    for number, (_, members) in enumerate(sorted(groups.items())):
+        if not members:
+            continue
+        n, channel = len(members), members[0][1]
         mean = 0 if op == "rms_norm" else sum(x[index] for index, _ in members) / n
         squares = sum((x[index] - mean) ** 2 for index, _ in members)
         variance = squares / n
         if running and not options["training"]:
-            mean, variance = running[0][group], running[1][group]
+            mean, variance = running[0][channel], running[1][channel]
         elif running:
-            for statistic, batch in zip(new, (mean, squares / max(n - 1, 1)), strict=True):
-                statistic[group] += (batch - statistic[group]) * options["momentum"]
+            batches[channel].append((mean, squares / max(n - 1, 1)))
+        s = mp.sqrt(variance + options["eps"])
+        statistics[:, number] = mean, 1 / s
         for index, parameter in members:
-            y[index] = (x[index] - mean) / mp.sqrt(variance + options["eps"])
+            y[index] = (x[index] - mean) / s
             if weight is not None:
                 y[index] *= weight[parameter]
             if bias is not None:
                 y[index] += bias[parameter]
+    new = [statistic.copy() for statistic in running]
+    for channel, pairs in batches.items():
+        for statistic, batch in zip(new, zip(*pairs, strict=True), strict=True):
+            statistic[channel] += (sum(batch) / len(batch) - statistic[channel]) * options[
+                "momentum"
+            ]
+    return y, new, statistics
+
+
+def forward(op, x, weight, bias, running, mask, options):
+    """A list of y and any new running statistics."""
+    y, new, _ = normalise(op, x, weight, bias, running, mask, options)
     return [y, *new]
+
+
+ACTIVATIONS = {
+    "relu": lambda a: max(a, 0),
+    "silu": lambda a: a / (1 + mp.exp(-a)),
+    "gelu": lambda a: a * mp.ncdf(a),
+    "gelu_tanh": lambda a: a / 2 * (1 + mp.tanh(mp.sqrt(2 / mp.pi) * (a + 0.044715 * a**3))),
+}
+
+
+def fused_forward(op, arrays, options):
+    """Every output of a fused kernel, by name, and NaN where it is unspecified."""
+    x, mask = arrays["x"], options.get("mask", np.ones(arrays["x"].shape, bool))
+    z = x + arrays.get("residual", 0)
+    outputs = {"sum": z} if "residual" in arrays else {}
+    gate = np.frompyfunc(ACTIVATIONS["silu"], 1, 1)(arrays["gate"]) if "gate" in arrays else 1
+    if options.get("gating") == "before":
+        z, gate = z * gate, 1
+    running = {name: arrays[name] for name in ("running_mean", "running_var") if name in arrays}
+    parameters = arrays["weight"], arrays["bias"]
+    a, new, (mean, rstd) = normalise(op, z, *parameters, [*running.values()], mask, options)
+    outputs |= zip(running, new, strict=True)
+    if options.get("training", True):
+        outputs |= {"rstd": rstd} if op == "rms_norm" else {"rstd": rstd, "mean": mean}
+    a = a * (1 + arrays.get("scale", 0)) + arrays.get("shift", 0)
+    a = np.frompyfunc(ACTIVATIONS.get(options.get("activation"), lambda a: a), 1, 1)(a)
+    y = np.where(mask, a * gate, 0)
+    return outputs | {"y": y, "amax": np.array([max(abs(y).flat)])}
 
 
 def derivative(loss, array):

@@ -1,4 +1,4 @@
-"""Values that carry a bound on their error, by the three rules of the spec's fused chapter.
+"""Values that carry a bound on their error, by the three rules of the spec for fused kernels.
 
 The reference's own stages run on these, so any combination of stages gets its bound.
 """
@@ -11,9 +11,9 @@ from normspec.cases.matrix import Array
 from normspec.oracle.bounds import Arithmetic
 from normspec_reference.activations import Activations
 
-_STEEPEST = {"relu": 1.0, "silu": 1.1, "gelu": 1.13, "gelu_tanh": 1.13}
+STEEPEST = {"relu": 1.0, "silu": 1.1, "gelu": 1.13, "gelu_tanh": 1.13}
 """max |f′|."""
-_MOST_CURVED = 0.8
+MOST_CURVED = 0.8
 """max |f″|, for all but ReLU."""
 
 
@@ -24,16 +24,15 @@ class Bounded:
         self.of, self.value, self.error = of, value, error
 
     def __add__(self, other: Self) -> "Bounded":
-        size = self.size + other.size
-        return self._step(self.value + other.value, self.error + other.error, size)
+        total = Bounded(self.of, self.value + other.value, self.error + other.error)
+        return total.stepped(self.size + other.size)
 
     def __radd__(self, number: float) -> "Bounded":
         return Bounded(self.of, number) + self
 
     def __mul__(self, other: Self) -> "Bounded":
-        value = self.value * other.value
         error = self.error * other.size + np.abs(self.value) * other.error
-        return self._step(value, error, np.abs(value) + error)
+        return Bounded(self.of, self.value * other.value, error).stepped()
 
     @property
     def size(self) -> Any:
@@ -52,9 +51,10 @@ class Bounded:
             return self
         return Bounded(self.of, self.value, np.where(size < largest, self.error, np.nan))
 
-    def _step(self, value: Any, error: Any, size: Any) -> "Bounded":
-        """One operation, which may round a number of this size."""
-        return Bounded(self.of, value, error + self.of.step * size + self.of.x.floor).in_range()
+    def stepped(self, size: Any = None) -> "Bounded":
+        """After one step of a stage, which may round a number of this size, or else of its own."""
+        rounding = self.of.step * (self.size if size is None else size) + self.of.x.floor
+        return Bounded(self.of, self.value, self.error + rounding).in_range()
 
 
 class BoundedActivations:
@@ -64,17 +64,17 @@ class BoundedActivations:
         self._exact = Activations(np)
 
     def value(self, name: str, a: Bounded) -> Bounded:
-        value, error = self._exact.value(name, a.value), _STEEPEST[name] * a.error
+        value, error = self._exact.value(name, a.value), STEEPEST[name] * a.error
         if name == "relu":
             # Where a is surely negative, the result is exactly 0.
             return Bounded(a.of, value, error * (a.value + a.error > 0))
-        return a._step(value, error + a.of.curve * a.size, np.abs(value) + error)
+        return Bounded(a.of, value, error + a.of.curve * a.size).stepped()
 
     def slope(self, name: str, a: Bounded) -> Bounded:
         slope = self._exact.slope(name, a.value)
         if name == "relu":
             return Bounded(a.of, slope, (np.abs(a.value) <= a.error) + 0 * a.error)
-        return Bounded(a.of, slope, _MOST_CURVED * a.error + 2 * a.of.curve * (1 + a.size))
+        return Bounded(a.of, slope, MOST_CURVED * a.error + 2 * a.of.curve * (1 + a.size))
 
 
 def nearest(values: Any, dtype: str) -> Array:

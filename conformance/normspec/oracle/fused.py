@@ -125,6 +125,8 @@ class FusedTruth(Truth):
             mean = self._mean(self.x_error) if self.groups.centred else 0.0
             spread = self._mean((np.abs(self.of.h) + self.x_error) * self.x_error)
             self.error = bounds.GroupError(self.error.mu + mean, self.error.s + spread)
+            # Such a group may be rounded to a constant one, whose 1/s can be infinite.
+            self.overflows = self.overflows | (self.vague & (spread > 0))
 
     @property
     def _order(self) -> str:
@@ -139,18 +141,16 @@ class FusedTruth(Truth):
     def _rounded_before_weight(self) -> Bounded:
         of, case, bias = self.arithmetic, self.case, self.arrays.get("bias")
         error = self.error.mu + self.x_error + np.abs(self.of.h) * (self.error.s + 4 * of.u)
-        h = Bounded(of, self.of.h, error).rounded(case.dtype)
+        h = Bounded(of, self.of.h, error + of.x.t).rounded(case.dtype)
         weight: Any = 1.0 if self.weight is None else self.weight
         value, error = h.value * weight, h.error * np.abs(weight)
         # Otherwise the product of two 16-bit numbers is exact, and even a tie has one answer.
         if self.one_plus or case.wide_parameters:
             error = error + h.size * self.weight_size * (of.step if self.one_plus else 2 * of.u)
-        if bias is not None or case.staged:
-            error = error + of.step * (np.abs(value) + error) + of.x.floor
+        a = Bounded(of, value, error)
         if bias is not None:
-            value, error = value + bias, error + 2 * of.u * np.abs(bias)
-            error = error + case.staged * of.step * (np.abs(value) + error)
-        return Bounded(of, self._zeroed(value), error).in_range()
+            a = Bounded(of, value + bias, a.stepped().error + 2 * of.u * np.abs(bias))
+        return self._real(a.stepped() if case.staged else a.in_range())
 
     @cached_property
     def _through_stages(self) -> tuple[Bounded, dict[str, Bounded]]:
@@ -178,11 +178,11 @@ class FusedTruth(Truth):
         if "y" not in self.case.saved or any(each is not None for each in self.after[1:]):
             return self.x_error
         # h is recovered from y, whose roundings a small weight magnifies.
-        of, (y, _) = self.arithmetic, self._affine(0, 0.0)
+        of, (y, bound) = self.arithmetic, self._affine(0, 0.0)
         size = np.abs(self.of.h) * self.weight_size + np.abs(self.arrays.get("bias", 0.0))
         lost = 4 * of.step * (size + np.abs(y)) + 4 * of.x.floor
         error = lost / np.abs(1.0 if self.weight is None else self.weight)
-        fits = (error < 0.25 * (1 + np.abs(self.of.h))) & (2 * size < of.x.largest)
+        fits = (error < 0.25 * (1 + np.abs(self.of.h))) & (2 * size + bound < of.x.largest)
         return self.x_error + self._zeroed(np.where(fits, error, np.nan))
 
     @cached_property
@@ -191,6 +191,8 @@ class FusedTruth(Truth):
         want, bound = self.dz()
         g, h = self._dy_size * self.weight_size, self._h_size
         g_error, h_error = self._upstream.error * self.weight_size, self._h_error
+        if self.case.staged:  # A large gate or scale can make g overflow where dx would not.
+            g_error = np.where(g < self.arithmetic.x.largest, g_error, np.nan)
         error = g_error
         if not self.case.inference:
             error = error + (self._mean(g_error + 0 * h) if self.groups.centred else 0.0)

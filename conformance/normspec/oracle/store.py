@@ -10,7 +10,7 @@ from normspec.cases.formats import format_of
 from normspec.cases.geometry import extent, groups_of
 from normspec.cases.matrix import Array
 from normspec.oracle.bounded import Bounded
-from normspec.oracle.bounds import EXACT, U32
+from normspec.oracle.bounds import U32
 from normspec.oracle.truth import Expected
 from normspec_reference import store
 from normspec_reference.store import EIGHT_BITS, LEAST_SCALE, Scales
@@ -26,15 +26,15 @@ def as_float(a: Expected, dtype: str, floor: float = 0.0) -> Expected:
 
 
 def quantised(a: Bounded, scale: Array, dtype: str) -> Expected:
-    """a / scale, saturated and rounded. A scale of 0 leaves y free, but finite."""
+    """a / scale, saturated and rounded. With a scale of 0, y only has to be finite."""
     want, error = a.value / scale, a.error / np.abs(scale)
-    error = error + _scaling(a) * (np.abs(want) + error)
+    error = error + _scaling(a) * (np.abs(want) + error) + a.of.x.floor
     low, want, high = (store.saturate(np, want + side * error, dtype) for side in (-1, 0, 1))
     if dtype == "int8":  # It may saturate at −127 instead.
         high = np.maximum(high, -127)
     error = np.maximum(high - want, want - low)
     bound = error + _half_step(np.abs(want) + error, dtype)
-    is_free = (scale == 0) & ~np.isnan(a.error)
+    is_free = ((scale == 0) | np.isinf(a.error)) & np.isfinite(scale) & ~np.isnan(a.error)
     return Expected(np.where(is_free, 0, want), np.where(is_free, np.inf, bound))
 
 
@@ -59,7 +59,9 @@ def of_shares(name: str, call: Call, a: Bounded) -> Expected:
     most = np.where(low == 0, np.maximum(most, format_of("float32").largest), most)
     fits = high / top < format_of("float32").largest / 2
     least = np.where(least < format_of("float32").t, 0, least)
-    return Expected((most + least) / 2, np.where(fits, (most - least) / 2 + EXACT, np.nan))
+    middle = (most + least) / 2
+    # Measured from the middle as it was rounded, so that both ends are inside.
+    return Expected(middle, np.where(fits, np.maximum(most - middle, middle - least), np.nan))
 
 
 def divisor(call: Call) -> Array:
