@@ -17,6 +17,7 @@ _HELPERS = re.compile(
 # What kernel libraries call the same things.
 _ALSO = {
     "y": "out output result normed",
+    "axes": "axis dim dims normalized_shape",
     "eps": "epsilon variance_epsilon",
     "residual": "res skip residual_in",
     "sum": "total z residual residual_out new_residual hidden",

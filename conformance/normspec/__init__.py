@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from normspec.pytest_suite import suite
     from normspec.results.report import Report
     from normspec.results.storage import load_reports, save_reports
+    from normspec.tensors import assert_correct
     from normspec_adapters import Adapter, Limits, SetupError, Unsupported
 
 __all__ = [
@@ -18,6 +19,7 @@ __all__ = [
     "Report",
     "SetupError",
     "Unsupported",
+    "assert_correct",
     "check",
     "identify",
     "load_reports",
@@ -33,6 +35,7 @@ _HOMES = {
     "normspec.pytest_suite": ("suite",),
     "normspec.results.report": ("Report",),
     "normspec.results.storage": ("load_reports", "save_reports"),
+    "normspec.tensors": ("assert_correct",),
     "normspec_adapters": ("Adapter", "Limits", "SetupError", "Unsupported"),
 }
 

@@ -59,15 +59,11 @@ def from_view(name: str, view: Array, case: Case) -> Array:
         return gather(np, view, groups_of(case))  # type: ignore[no-any-return]
     if SLOTS[name].per == "share" and view.size != 1:
         return view.reshape(extent(case)[0], view.shape[-1])
+    if SLOTS[name].per == "modulation":
+        at = case.channel_axis % len(case.shape)
+        merged = (*view.shape[:at], prod(view.shape[at : at + 2]), *view.shape[at + 2 :])
+        return view.reshape(merged) if case.divided else view
     return view.reshape(shape_of(case, name))
-
-
-def summed_axes(name: str, case: Case) -> tuple[int, ...]:
-    """The axes of the view along which a gradient like dweight or dscale is a sum."""
-    groups = groups_of(case)
-    if SLOTS[name].per == "parameter":
-        return groups.shared_axes
-    return tuple(axis for axis, n in enumerate(groups.view_of(shape_of(case, name))) if n == 1)
 
 
 def along(axis: int, positions: Array) -> Any:

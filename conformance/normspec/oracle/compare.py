@@ -10,7 +10,7 @@ from normspec.cases.call import Call
 from normspec.cases.case import Case
 from normspec.cases.formats import format_of
 from normspec.cases.geometry import groups_of, kept_axes
-from normspec.cases.matrix import Array, from_view, summed_axes, to_view
+from normspec.cases.matrix import Array, from_view, to_view
 from normspec.cases.repeats import Repeats
 from normspec.oracle import store
 from normspec.oracle.bounded import Bounded
@@ -147,7 +147,7 @@ def _blocks(
     result = np.empty((2, *groups.shape)) if shares else np.empty(0)
     whole = (within.groups if within else groups).shape
     sums = {
-        name: _Sum(case, name, whole)
+        name: _Sum(case, name, whole, views)
         for name in names
         if SLOTS[name].per in ("parameter", "modulation") and SLOTS[name].subject != "running"
     }
@@ -181,9 +181,11 @@ def _blocks(
 class _Sum:
     """A gradient that is a sum across groups, as dweight is."""
 
-    def __init__(self, case: Case, name: str, whole: tuple[int, ...]) -> None:
+    def __init__(self, case: Case, name: str, whole: Shape, views: dict[str, Array]) -> None:
         """`whole` is the shape of the view, with every copy of every group."""
-        self._case, self._name, self._axes = case, name, summed_axes(name, case)
+        self._case, self._name, self._axes = case, name, groups_of(case).shared_axes
+        if SLOTS[name].per == "modulation":
+            self._axes = tuple(axis for axis, n in enumerate(views[name[1:]].shape) if n == 1)
         self._terms = prod(whole[axis] for axis in self._axes)
         sizes = enumerate(groups_of(case).shape)
         self._totals = np.zeros((3, *(1 if axis in self._axes else n for axis, n in sizes)))

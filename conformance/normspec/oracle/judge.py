@@ -25,6 +25,8 @@ def check_form(outcome: Outcome, conventions: Conventions) -> None:
     case = outcome.call.case
     for name, array in list(outcome.outputs.items()):
         shape, dtype = shape_of(case, name), output_dtype(case, name, conventions)
+        if SLOTS[name].per == "modulation":
+            shape = outcome.call.arrays[name[1:]].shape
         if SLOTS[name].dtype == "any":
             _check_free_form(outcome, name)
         elif array.shape != shape:
