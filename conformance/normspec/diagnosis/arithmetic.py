@@ -9,6 +9,7 @@ from normspec.cases.geometry import extent, plain
 from normspec.cases.matrix import Array, Matrix
 from normspec.diagnosis.experiment import Diagnosis, Experiment, reseeded
 from normspec.diagnosis.matching import with_given
+from normspec.diagnosis.stages import is_direct
 from normspec.oracle.compare import compare, expectations
 from normspec.oracle.outcome import SUBJECTS
 from normspec.results.records import Cause
@@ -33,7 +34,8 @@ def out_of_range(experiment: Experiment, case: Case) -> Diagnosis | None:
     def underflows(it: Experiment, case: Case) -> bool:
         return case.scale < 0.1 and passes_scaled(it, case, 2)
 
-    if experiment.finding.problem.weak:
+    # What is added beside the norm does not scale with it, so that an error may only be hidden.
+    if experiment.finding.problem.weak or {case.residual, case.dsum} - {"none", "neutral"}:
         return None
     if overflows(experiment, case):
         text = "passes once x is scaled down, so some step overflows or leaves its range"
@@ -53,7 +55,8 @@ def single_precision(experiment: Experiment, case: Case) -> Diagnosis | None:
         if case.dtype != "float64" or not outcome or not it.problem(case):
             return False
         outputs = {n: a for n, a in outcome.outputs.items() if SUBJECTS[n] == it.subject}
-        narrow = outcome.call.but(outcome.call.case.but(dtype="float32"))
+        call = outcome.judged_as[0] if outcome.judged_as else outcome.call
+        narrow = call.but(call.case.but(dtype="float32"))
         found = compare(narrow, outputs, it.session.conventions)
         return bool(found) and all(worst.ratio <= 1 for worst in found.values())
 
@@ -129,6 +132,8 @@ def _fit(experiment: Experiment, case: Case, *, shifts: bool = False) -> Array |
     outcome = experiment.by_value().outcome(with_given(case, "neutral"))
     if not outcome or "y" not in outcome.outputs or not case.size:
         return None
+    if not is_direct(outcome.call.case) or outcome.call.case.dtype_of("y") != case.dtype:
+        return None  # The factor might come of a later stage.
     call, matrix = outcome.call, Matrix(outcome.call.case)
     expected = expectations(call, ["y"], experiment.session.conventions)["y"]
     want, bound = map(matrix.from_array, expected)

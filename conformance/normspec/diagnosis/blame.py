@@ -20,6 +20,7 @@ from normspec.checks.catalogue import CHECKS
 from normspec.checks.check import Check
 from normspec.checks.procedures import Procedure, values
 from normspec.diagnosis import severity
+from normspec.diagnosis.stages import completed
 from normspec.oracle.outcome import SUBJECTS, Outcome, Problem, Subject
 from normspec.results.records import RANKS, Cell, Rank
 from normspec_adapters import NotApplicable, Unsupported
@@ -134,11 +135,13 @@ def blame(
         outcome = attempt(check.procedure, session, uneven := case.but(data="uneven", offset=0.0))
         if outcome and (found := outcome.problem(subject)) and not found.marginal:
             return blame(session, check, uneven, found, suspects)
-    if subject in ("dx", "parameters") and not problem.weak:
-        forward = case.but(dy="none", dy_layout="contiguous")
+    if subject in ("dx", "parameters", "stages") and not problem.weak:
+        forward = case.but(dy="none", dy_layout="contiguous", dsum="none", saved=())
         outcome = attempt(values, session, forward)
-        if outcome and (wrong := outcome.problem("y")) and not wrong.weak:
-            return blame(session, CHECKS[DEFINITION], forward, wrong, suspects)
+        # A backward is no better than what it is given of the forward.
+        for each in ("y", *(SUBJECTS[name] for name in completed(session, case).saved)):
+            if outcome and (wrong := outcome.problem(each)) and not wrong.weak:
+                return blame(session, CHECKS[DEFINITION], forward, wrong, suspects)
     stripped = _culprit(session, check, case, problem, suspects)
     if subject not in check.about:
         # If no factor is to blame, a case that Hypothesis has shrunk shows it as well as any.
@@ -214,7 +217,8 @@ def _culprit(
         if subject in outcome.ratios and (left is None or (left.weak and not strict)):
             return charged(factor)
         if left and not factor.aside:
-            case, shown = simpler, left
+            # An argument that the backend insists on is still there, and its factors apply.
+            case, shown = simpler.but(borrows=outcome.call.case.borrows), left
     return Finding(_concerning(HOME[subject], case), check.clause, case, shown, "")
 
 

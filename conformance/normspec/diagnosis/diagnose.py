@@ -8,9 +8,12 @@ from normspec.diagnosis.blame import attempt
 from normspec.diagnosis.experiment import Diagnosis, Experiment
 from normspec.oracle.outcome import SUBJECTS
 from normspec.results.records import Cause
+from normspec.text import listed
+from normspec_adapters.conventions import CHOICES
 
 # Those that predict the outputs come before those that only know their signature.
 _TESTS = (
+    matching.other_order,
     matching.wrong_formula,
     arithmetic.single_precision,
     arithmetic.rough_statistics,
@@ -55,6 +58,11 @@ def diagnose(experiment: Experiment, case: Case) -> Diagnosis | None:
         return found
     if found := _never_answers(experiment, case):
         return found
+    if problem.subject == "inputs" and (found := _overwrites(experiment, case)):
+        return found
+    if problem.subject == "out":
+        text = "`out` does not end up holding y: it is not written in full, or is read first"
+        return _as_stated("out-unwritten", text, experiment)
     if problem.subject in ("inputs", "surroundings"):
         return _as_stated(f"writes-{problem.subject}", problem.message, experiment)
     if problem.subject == "dtype":
@@ -64,13 +72,38 @@ def diagnose(experiment: Experiment, case: Case) -> Diagnosis | None:
     return next(filter(None, (test(experiment, case) for test in _TESTS)), None)
 
 
+def _overwrites(experiment: Experiment, case: Case) -> Diagnosis | None:
+    """It writes only to inputs that a kernel can declare, and here is the flag for them all."""
+
+    def written(it: Experiment, case: Case) -> set[str]:
+        outcome = it.outcome(case)
+        problems = outcome.problems if outcome else ()
+        return {each.message.partition(" ")[0] for each in problems if each.subject == "inputs"}
+
+    def explains(it: Experiment, case: Case) -> bool:
+        return it.subject == "inputs" and written(it, case) <= {*names}
+
+    order, declared = CHOICES["overwrites"], experiment.session.conventions.writable
+    if not written(experiment, case) or not written(experiment, case) <= {*order}:
+        return None
+    fuller = (case.but(residual="exact", dsum="random"), case.but(residual="exact"))
+    cases = (case, experiment.finding.case, *fuller, case.but(gate="random"))
+    seen = {name for each in cases for name in written(experiment, each)}
+    names = [name for name in order if name in seen]
+    flag = ",".join(name for name in order if name in seen | declared)
+    text = f"{listed(names)} {'were' if names[1:] else 'was'} written to"
+    text += f": if that is meant, pass `--convention overwrites={flag}`"
+    return Diagnosis(Cause("writes-inputs", text), explains)
+
+
 def _never_answers(experiment: Experiment, case: Case) -> Diagnosis | None:
     """Not even the plainest call gives the output, as when it expects other arguments."""
 
     def unanswered(it: Experiment, case: Case) -> bool:
         outcome = it.by_value().outcome(plainest(case.op, case.dtype).but(dy=case.dy))
         given = {SUBJECTS[name] for name in outcome.outputs} if outcome else set()
-        return bool(outcome and outcome.problems) and it.subject in set(SUBJECTS.values()) - given
+        due = {"y", *(SUBJECTS[name] for name in outcome.call.case.outputs)} if outcome else set()
+        return bool(outcome and outcome.problems) and it.subject in due - given
 
     if not experiment.session.live or not unanswered(experiment, case):
         return None
@@ -92,7 +125,10 @@ def _as_stated(kind: str, text: str, experiment: Experiment) -> Diagnosis:
 
     def explains(other: Experiment, _: Case) -> bool:
         ours, theirs = experiment.finding, other.finding
-        alike = ours.problem.subject == "dtype" or theirs.problem.message == ours.problem.message
+        alike = (
+            ours.problem.subject in ("dtype", "out")
+            or theirs.problem.message == ours.problem.message
+        )
         return theirs.problem.subject == ours.problem.subject and alike
 
     return Diagnosis(Cause(kind, text), explains)

@@ -18,12 +18,15 @@ def inputs(outcome: Outcome) -> dict[str, str]:
     """Each argument of the call."""
     call, case = outcome.call, outcome.call.case
     shown = {"call": f"{case.function}, {case.dtype}, shape {case.shape}"}
-    for name in sorted({*case.signature.inputs, *call.arrays}, key=list(SLOTS).index):
-        if name in call.arrays:
+    for name in sorted({*case.signature.inputs, *call.arrays, *case.saved}, key=list(SLOTS).index):
+        if name in case.saved:
+            shown[name] = f"as {case.op} returned it"
+        elif name in call.arrays:
             array, layout = call.arrays[name], case.layout(name)
             notes: list[str] = [layout] * (layout != "contiguous")
             notes += [array.dtype.name] * (array.dtype.name not in (call.case.dtype, "bool"))
-            shown[name] = as_text(array) + "".join(f" ({note})" for note in notes)
+            values = "a buffer with every bit set" if name == "out" else as_text(array)
+            shown[name] = values + "".join(f" ({note})" for note in notes)
         elif name not in case.inputs and SLOTS[name].gradient:
             shown[name] = "None"
     shown["keywords"] = ", ".join(f"{name}={value}" for name, value in case.options.items())
@@ -42,7 +45,7 @@ def got_and_want(outcome: Outcome, problem: Problem, conventions: Conventions) -
     got = outcome.outputs[name]
     call = outcome.judged_as[0] if outcome.judged_as else outcome.call
     model: Model = "ordered" if problem.subject == "order" else "worst-case"
-    want = expectations(call, [name], conventions, model)[name].want
+    want, bound = expectations(call, [name], conventions, model)[name]
     shown = want if got.dtype == np.float64 else want.astype(np.float32)
     if got.size > _IN_FULL and problem.at:
         # The neighbourhood of the element at fault, which abridging would hide.
@@ -50,8 +53,14 @@ def got_and_want(outcome: Outcome, problem: Problem, conventions: Conventions) -
         start = max(0, min(column - 2, got.shape[-1] - 6))
         near: Any = (*row, slice(start, start + 6))
         name = f"{name}[{', '.join(map(str, [*row, f'{start}:{min(start + 6, got.shape[-1])}']))}]"
-        got, shown = got[near], shown[near]
-    return f"{name} = {as_text(got)}", f"{name} = {as_text(shown)}"
+        got, shown, bound = got[near], shown[near], bound[near]
+    if problem.output == "y_scale":  # Any in a range will do.
+        low, high = (as_text((shown + side * bound).astype(np.float32)) for side in (-1, 1))
+        return f"{name} = {as_text(got)}", f"{name} from {low} to {high}"
+    # A computed scale is what y is judged by.
+    scale = outcome.outputs.get("y_scale") if problem.output == "y" else None
+    beside = "" if scale is None else f", with y_scale = {as_text(scale)}"
+    return f"{name} = {as_text(got)}{beside}", f"{name} = {as_text(shown)}"
 
 
 def as_text(array: Array) -> str:

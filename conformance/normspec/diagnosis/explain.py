@@ -7,6 +7,7 @@ from normspec.diagnosis.experiment import Experiment
 from normspec.diagnosis.faults import Fault, is_optional
 from normspec.diagnosis.investigate import as_it_is, can_be_varied, experiment_on, investigate
 from normspec.diagnosis.sorting import sorted_out
+from normspec.diagnosis.stages import completed, is_fused
 from normspec.results.records import Failure
 from normspec.spec import clauses
 
@@ -16,6 +17,7 @@ _FURTHER = 6
 
 def explain(session: Session, findings: list[Finding]) -> list[Failure]:
     """Put each finding down to a fault that is known, or else investigate it."""
+    findings = [each._replace(case=completed(session, each.case)) for each in findings]
     faults: list[Fault] = []
     firsts: dict[object, Finding] = {}
     for finding in findings:
@@ -116,8 +118,16 @@ def _precedence(finding: Finding) -> tuple[bool | int, ...]:
         is_optional(finding),
         finding.problem.weak,
         finding.problem.subject == "masked",
+        _is_secondary(finding),
         clause.area == "accuracy",
         finding.clause != finding.check,
         finding.case.dtype != "float32",
         finding.case.narrow,
     )
+
+
+def _is_secondary(finding: Finding) -> bool:
+    """Whether it is in an output of a fused kernel that a fault of y or dx would spoil too."""
+    subject = finding.problem.subject
+    beside_dx = subject == "parameters" and is_fused(finding.case)
+    return beside_dx or subject in ("sum", "statistics", "y_scale", "amax", "stages", "order")

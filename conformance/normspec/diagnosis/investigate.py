@@ -20,6 +20,7 @@ from normspec.diagnosis.faults import (
 )
 from normspec.diagnosis.patterns import described
 from normspec.diagnosis.shrink import shrink
+from normspec.diagnosis.stages import completed
 from normspec.oracle.outcome import Outcome, Problem
 from normspec.results.records import Cause, Failure
 
@@ -64,9 +65,10 @@ def investigate(experiment: Experiment, apart: list[Fault]) -> Fault:
     shapes, pinned = 3 if session.compiles else 80, finding.check != DEFINITION
 
     def fails(case: Case) -> bool:
-        return not any(fault.on_path(case) for fault in apart) and experiment.fails(case)
+        known = (fault.on_path(completed(session, case)) for fault in apart)
+        return not any(known) and experiment.fails(case)
 
-    case = shrink(finding.case, fails, shapes=shapes, pinned=pinned)
+    case = completed(session, shrink(finding.case, fails, shapes=shapes, pinned=pinned))
     failure = unexplained(finding._replace(case=case))
     outcome = experiment.outcome(case)
     if outcome and (problem := experiment.problem(case)):

@@ -1,6 +1,6 @@
 """Causes that predict a backend's outputs: an undeclared convention, or a wrong formula."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from itertools import chain, combinations
 
@@ -13,9 +13,12 @@ from normspec.cases.matrix import Matrix
 from normspec.diagnosis.blame import attempt
 from normspec.diagnosis.experiment import Diagnosis, Experiment
 from normspec.diagnosis.formulas import formulas
+from normspec.diagnosis.stages import FIELDS, in_play, is_bare, is_fused
 from normspec.oracle.compare import Substitute, compare
-from normspec.oracle.outcome import SUBJECTS, Outcome
+from normspec.oracle.outcome import SUBJECTS, Outcome, Subject
 from normspec.results.records import Cause
+from normspec.text import listed
+from normspec_adapters.operators import RUNNING
 
 _MEANING = {
     ("momentum", "old"): "momentum weights the old value",
@@ -30,6 +33,10 @@ _MEANING = {
     ("weight", "plain"): "the scale is the weight itself",
     ("output_dtype", "promoted"): "y has the wider parameters' dtype",
     ("output_dtype", "input"): "y has x's dtype",
+    ("gate", "before"): "the gate comes before the norm",
+    ("gate", "after"): "the gate comes after the norm",
+    ("rounding", "once"): "nothing is rounded to 16 bits but y",
+    ("rounding", "before-weight"): "h is rounded to 16 bits before the weight",
 }
 _RUNNING = ("momentum", "running_var", "running_update")
 _GOVERNED_BY = {
@@ -37,15 +44,19 @@ _GOVERNED_BY = {
     "inputs": _RUNNING,
     "masked": ("masked_output",),
     "dtype": ("output_dtype",),
-    "y": ("weight",),
-    "dx": ("weight",),
+    "y": ("weight", "gate"),
+    "dx": ("weight", "gate"),
+    "order": ("rounding",),
 }
+_ONE_OF = ("wrong-axes", "other-activation", "other-gate", "gate-clamped", "rounds-twice")
+"""The kinds whose formulae contradict each other, so that just one must fit."""
 
 
 def undeclared_convention(experiment: Experiment, case: Case) -> Diagnosis | None:
     """Declaring one convention otherwise mends it, or several of those about running statistics."""
     declared, problem = experiment.session.conventions.as_dict(), experiment.finding.problem
     relevant = ("one_value",) if problem.raised else _GOVERNED_BY.get(problem.subject, ())
+    relevant = tuple(name for name in relevant if name != "gate" or name in case.keywords)
     other = {
         name: value for name, value in _MEANING if name in relevant and value != declared[name]
     }
@@ -54,6 +65,7 @@ def undeclared_convention(experiment: Experiment, case: Case) -> Diagnosis | Non
         return None
     # A convention holds on every input, so the plain case must agree with it too.
     usual = plainest(case.op, case.dtype).but(dy=case.dy, wide_parameters=case.wide_parameters)
+    usual = in_play(usual.but(borrows=case.borrows, gate=case.gate))
     for names in chain.from_iterable(combinations(other, n) for n in (1, 2, 3)):
         changes = {name: other[name] for name in names}
         mends = partial(_mended_by, changes)
@@ -66,6 +78,19 @@ def undeclared_convention(experiment: Experiment, case: Case) -> Diagnosis | Non
             flags = " ".join(f"--convention {name}={value}" for name, value in changes.items())
             return Diagnosis(Cause("convention", f"{meaning}: pass `{flags}`"), mends)
     return None
+
+
+def other_order(experiment: Experiment, case: Case) -> Diagnosis | None:
+    """It keeps the other order of rounding, though not on every path."""
+    if experiment.subject != "order":
+        return None
+    declared = experiment.session.conventions.rounding
+    order = "once" if declared == "before-weight" else "before-weight"
+    mends = partial(_mended_by, {"rounding": order})
+    failing = [*filter(experiment.problem, chain([case], probes(experiment, case)))]
+    text = f"{_MEANING['rounding', order]}, though rounding={declared} is declared"
+    fits = len(failing) > 1 and all(mends(experiment, each) for each in failing)
+    return Diagnosis(Cause("other-order", text), mends) if fits else None
 
 
 def _other_paths(experiment: Experiment, usual: Case) -> Iterator[Case]:
@@ -106,20 +131,19 @@ def wrong_formula(experiment: Experiment, case: Case) -> Diagnosis | None:
         return None
     eps = _observed_eps(experiment, case)
     fitting = [each.cause for each in formulas(experiment.as_run(case), found.subject, eps)]
-    telling = 0
-    for probe in chain([case], probes(experiment, case)):
+    telling, wrong = 0, dict[str, None]()
+    for probe in chain([case], probes(experiment, case)) if fitting else ():
         outcome = experiment.outcome(probe)
         renumbered = len(probe.shape) != len(case.shape) and fitting[0].kind == "wrong-axes"
         if outcome and outcome.outputs and not renumbered:
-            fitting = _predicting(experiment, outcome, eps, fitting.__contains__)
-            problem = outcome.problem(found.subject)
-            if problem and problem.ratio is not None:
-                telling += bool(outcome.outputs[problem.output].any())
+            wrong |= dict.fromkeys(problem.output for problem in outcome.problems)
+            fitting = _predicting(experiment, outcome, eps, fitting.__contains__, wrong)
+            telling += _tells(outcome, found.subject)
         if not fitting:
             return None
     kinds = {cause.kind for cause in fitting}
     # Probes that pass fit any formula which is nearly right, and NaN or zeros fit too many.
-    if telling < 2 or len(kinds) > 1 or (kinds == {"wrong-axes"} and len(fitting) > 1):
+    if telling < 2 or len(kinds) > 1 or (fitting[0].kind in _ONE_OF and len(fitting) > 1):
         return None
 
     def same(cause: Cause) -> bool:
@@ -129,9 +153,32 @@ def wrong_formula(experiment: Experiment, case: Case) -> Diagnosis | None:
     def explains(other: Experiment, case: Case) -> bool:
         other = other.by_value()
         outcome = other.outcome(case)
-        return bool(outcome and other.problem(case) and _predicting(other, outcome, eps, same))
+        names = [problem.output for problem in outcome.problems] if outcome else []
+        return bool(
+            outcome and other.problem(case) and _predicting(other, outcome, eps, same, names)
+        )
 
-    return Diagnosis(fitting[0], explains)
+    return Diagnosis(_confined(fitting[0], experiment.as_run(case), wrong), explains)
+
+
+def _tells(outcome: Outcome, subject: Subject) -> bool:
+    """Whether an output is wrong in a way that few formulae would fit."""
+    problem = outcome.problem(subject)
+    if not problem or problem.output not in outcome.outputs:
+        return False
+    got = outcome.outputs[problem.output].astype(np.float64)
+    # An 8-bit y that does not saturate is not finite, and a sum has no bound to be a multiple of.
+    measured = problem.ratio is not None or outcome.call.case.quantised or subject == "sum"
+    return measured and bool(got[np.isfinite(got)].any())
+
+
+def _confined(cause: Cause, case: Case, wrong: Collection[str]) -> Cause:
+    """The cause, naming the outputs that have it if y or dx does not."""
+    names = [name for name in wrong if name and name not in RUNNING]
+    new = is_fused(case) or {*names} & {*case.further_outputs}
+    if not new or case.outputs[0] in names or not names or {*names} & {*cause.text.split()}:
+        return cause
+    return Cause(cause.kind, f"{cause.text}, in {listed(sorted(names))}")
 
 
 def probes(experiment: Experiment, case: Case) -> Iterator[Case]:
@@ -141,9 +188,10 @@ def probes(experiment: Experiment, case: Case) -> Iterator[Case]:
     shapes may leave it, so they count only if they fail.
     """
     for neighbour in experiment.session.neighbours(case):
-        if neighbour.shape == case.shape or experiment.problem(neighbour):
+        alike = all(getattr(neighbour, name) == getattr(case, name) for name in FIELDS)
+        if alike and (neighbour.shape == case.shape or experiment.problem(neighbour)):
             yield neighbour
-    usual = with_given(case, "random", "running").but(
+    usual = with_given(in_play(case), "random", "running").but(
         data="normal", scale=4.0, offset=0.0, momentum=0.625, padding="large"
     )
     if case.mask in ("nothing", "one"):
@@ -182,12 +230,23 @@ def _grown(case: Case) -> list[tuple[int, ...]]:
 
 
 def _predicting(
-    experiment: Experiment, outcome: Outcome, eps: float | None, wanted: Callable[[Cause], bool]
+    experiment: Experiment,
+    outcome: Outcome,
+    eps: float | None,
+    wanted: Callable[[Cause], bool],
+    wrong: Collection[str],
 ) -> list[Cause]:
-    """Those of the wanted causes whose formula gives the outcome's outputs."""
+    """Those of the wanted causes whose formula gives the outcome's outputs.
+
+    A fused kernel has a line of code for each, so only those that were seen to be `wrong` count.
+    """
     call = outcome.judged_as[0] if outcome.judged_as else outcome.call
     conventions = experiment.session.conventions
     outputs = {n: a for n, a in outcome.outputs.items() if SUBJECTS[n] == experiment.subject}
+    if (is_fused(call.case) or experiment.subject == "statistics") and outputs.keys() & wrong:
+        outputs = {name: array for name, array in outputs.items() if name in wrong}
+    if call.case.quantised and "y_scale" not in call.arrays:
+        outputs.pop("y", None)  # It means nothing alone.
 
     # The bound is that of the true formula, so a far-off one gets some room.
     problem = outcome.problem(experiment.subject)
@@ -205,7 +264,7 @@ def _predicting(
 
 def _observed_eps(experiment: Experiment, case: Case) -> float | None:
     """The ε that y implies when the variance is tiny, to two digits."""
-    if experiment.subject != "y" or case.inference or case.mask != "none":
+    if experiment.subject != "y" or case.inference or case.mask != "none" or not is_bare(case):
         return None
     outcome = experiment.outcome(with_given(case, "neutral").but(data="normal", scale=2e-4))
     if not outcome or "y" not in outcome.outputs or not case.size:

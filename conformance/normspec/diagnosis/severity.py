@@ -24,10 +24,20 @@ def rank(case: Case, problem: Problem) -> Rank:
     if symptom(problem) != "output":
         return "crash"
     # Where the bound itself is wide, a right kernel may be nearly as far out.
-    near_bound = problem.ratio is not None and problem.ratio < 2
-    if near_bound or problem.error <= max(_FAR, _ROUNDINGS * format_of(case.dtype).v):
+    near_bound = problem.ratio is not None and problem.ratio < _near(case, problem)
+    stored = case.dtype if case.quantised or problem.output != "y" else case.dtype_of("y")
+    rounding = max(format_of(dtype).v for dtype in (case.dtype, stored))
+    if near_bound or problem.error <= max(_FAR, _ROUNDINGS * rounding):
         return "imprecise"
     return "wrong" if is_realistic(case) else "fragile"
+
+
+def _near(case: Case, problem: Problem) -> float:
+    """How many times its bound an error may be, and still be near it."""
+    if problem.output == "y_scale":  # Its bound spans a factor of two already.
+        return 1.25
+    # The bound of an 8-bit y is half a step, and the wrong neighbour is a whole one away.
+    return 3 if case.quantised and problem.output == "y" else 2
 
 
 def is_realistic(case: Case) -> bool:

@@ -7,11 +7,15 @@ array, which it cannot shrink, so these are shrunk by their sizes and then facto
 from collections.abc import Callable, Iterator
 
 from normspec.cases.case import USUAL, Case
-from normspec.cases.factors import FACTORS
+from normspec.cases.factors import FACTORS, layouts
 from normspec.cases.geometry import extent, forms, is_valid, lined, resized
+from normspec.diagnosis import stages
 from normspec_adapters.operators import SLOTS
 
-_UNLESS_NEEDED = ("bias_layout", "running_layout", "repeats")
+_UNLESS_NEEDED = (
+    *("bias_layout", "running_layout", "repeats", *stages.FIELDS, "modulation", "wide_residual"),
+    *(factor.name for factor in layouts.OF_STAGES),
+)
 """Fields that are put back to their defaults, which leaves them out of a replay command."""
 _SIZES = sorted({1, *(2**power + past for power in range(1, 27) for past in (0, 1))})
 
@@ -76,7 +80,9 @@ def shrink(case: Case, fails: Callable[[Case], bool], *, shapes: int, pinned: bo
 def _unused(case: Case) -> list[str]:
     """The fields of arrays that the case's function does not take, and of a mask that it lacks."""
     taken = {SLOTS[name].needs for name in case.signature.inputs}
-    return [*{"bias", "running"} - taken, *["padding", "mask_layout"] * (case.mask == "none")]
+    modes = ["training", "momentum"] * (not case.operator.takes("training"))
+    masks = ["padding", "mask_layout"] * (case.mask == "none")
+    return [*{"bias", "running"} - taken, *modes, *masks]
 
 
 def _without_axis(case: Case, gone: int) -> Case:

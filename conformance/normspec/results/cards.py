@@ -118,7 +118,7 @@ def _reason(fault: Fault) -> str:
 
 def _how_far(worst: Example | None) -> str:
     """Beside a typical right value."""
-    if worst is None:
+    if worst is None or worst.error == 0:  # as for an order of rounding
         return ""
     if worst.error is None:  # as it also is for an output of the wrong shape or dtype
         return "not finite" * bool(re.search(r" is -?(nan|inf)\b", worst.message))

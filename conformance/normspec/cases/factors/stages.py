@@ -127,7 +127,10 @@ DSUM = _stage(
 )
 WIDE_RESIDUAL = Factor(
     "wide_residual",
-    (Level([False], "the residual has 16 bits", 0.45), Level([True], weight=0.7)),
+    (
+        Level([False], "there is no float32 residual beside 16-bit x", 0.45),
+        Level([True], weight=0.7),
+    ),
     clause="fused.residual",
     gradient="fused.dsum",
     words="the residual is float32 and x has 16 bits",
@@ -156,6 +159,15 @@ HEADS = Factor(
     needs=frozenset({"heads", "parameters"}),
     read=lambda case: case.per_head,
 )
+WHEN_REQUIRED = {
+    Y_SCALE: ("y_scale is a power of two", "y_scale is no power of two"),
+    GATE: ("SiLU(gate) is 1", "SiLU(gate) is not 1"),
+    SHIFT: ("the shift is 0", "the shift is not 0"),
+    SCALE: ("the scale is 0", "the scale is not 0"),
+    DSUM: ("dsum is 0", "dsum is not 0"),
+    RESIDUAL: ("the residual is 0", "the residual is not 0"),
+}
+"""The words for the first level and for the others, where a function insists on the keyword."""
 FACTORS = (
     *(OUT, Y_SCALE, OUT_DTYPE, GATE, ACTIVATION, MODULATION, SHIFT, SCALE),
     *(SAVED, DSUM, WIDE_RESIDUAL, RESIDUAL, HEADS),

@@ -9,7 +9,7 @@ from statistics import median_low
 
 import numpy as np
 
-from normspec.backend.support import capabilities
+from normspec.backend.support import capabilities, kernel_for
 from normspec.cases.case import Case
 from normspec.cases.cost import CALL, COMPILATION, Meter, cost
 from normspec.cases.geometry import extent, is_valid
@@ -40,8 +40,10 @@ class Examples:
 
     def __init__(self, experiment: Experiment, values: Sequence[Case]) -> None:
         """A case passes only if it does so with the kinds of value of each of `values`."""
-        session, first = experiment.session, values[0]
-        self.features = features_of(first, capabilities(session.adapter, first))
+        session, adapter, first = experiment.session, experiment.session.adapter, values[0]
+        self.features = features_of(
+            first, capabilities(adapter, first), kernel_for(adapter, first).required
+        )
         self.sizes, self.free = sizes_of(first.op), free_dimensions(first.op)
         self.failing: dict[Case, float] = {}
         self.passing: dict[Case, float] = {}

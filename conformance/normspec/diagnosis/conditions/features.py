@@ -2,22 +2,22 @@
 
 from collections.abc import Callable, Collection, Hashable, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate, takewhile
 from operator import mul
 from typing import Any, NamedTuple
 
 from normspec.cases.case import Case
-from normspec.cases.factor import Factor
-from normspec.cases.factors import FACTORS, arguments, data, layouts
-from normspec.cases.factors.arguments import MASK
+from normspec.cases.factor import Change, Factor
+from normspec.cases.factors import FACTORS, arguments, data, layouts, stages
+from normspec.cases.factors.arguments import MASK, TRAINING
 from normspec.cases.factors.structure import DEGENERACY, GROUPING, RANK
 from normspec.cases.fill import fill
 from normspec.cases.geometry import extent, resized, shape_of
 from normspec.cases.matrix import Matrix
 from normspec.diagnosis.conditions.sizes import STRUCTURE, dimensions, rebuilt
 from normspec_adapters.layouts import place
-from normspec_adapters.operators import SLOTS
+from normspec_adapters.operators import OPERATORS, SLOTS
 
 OF_VALUES = (
     arguments.STEPS,
@@ -50,8 +50,11 @@ class Feature:
     """Values at which many faults do not show."""
 
 
-def features_of(case: Case, has: Collection[str]) -> list[Feature]:
-    """Those of a case's function, on a backend that `has` some capabilities."""
+def features_of(case: Case, has: Collection[str], required: Collection[str] = ()) -> list[Feature]:
+    """Those of a case's function, which `has` some capabilities and `required` keywords."""
+    borrows = [SLOTS[n].needs for n in OPERATORS[case.op].borrows if n in has and n in SLOTS]
+    offering = partial(_offering, tuple(dict.fromkeys(borrows)))
+    case = offering(case)
     found = [_ONE_VALUE, _SAME_SIZE, LONG_AXES]
     if "mask" in has:
         found += [_EMPTY_GROUP, *[_EMPTY_CHANNEL] * case.divided]
@@ -61,14 +64,44 @@ def features_of(case: Case, has: Collection[str]) -> list[Feature]:
     for factor in FACTORS:
         spoken_for = factor in (*OF_VALUES, DEGENERACY, GROUPING, arguments.CALL)
         if factor.levels and factor.applies(case) and factor.needs <= {*has} and not spoken_for:
-            own = {MASK: _MASK, RANK: RANK_FEATURE}.get(factor)
-            found.append(
-                own
-                or (_layout if factor in (*layouts.FACTORS, *layouts.OF_STAGES) else _levels)(
-                    factor
-                )
-            )
+            if own := {MASK: _MASK, RANK: RANK_FEATURE}.get(factor):
+                found.append(own)
+            elif factor in (*layouts.FACTORS, *layouts.OF_STAGES):
+                found.append(_layout(factor))
+            else:
+                feature = _levels(_reworded(factor, case, required))
+                found.append(_after(offering, feature) if borrows else feature)
     return found
+
+
+def _offering(borrows: tuple[str, ...], case: Case) -> Case:
+    """The same call, with None for each of these arguments that it does not borrow yet."""
+    new = [name for name in borrows if name not in case.borrows]
+    fields = dict.fromkeys(new, "none") | ({"training": True} if "running" in new else {})
+    return case.but(borrows=(*case.borrows, *new), **fields)
+
+
+def _after(change: Change, feature: Feature) -> Feature:
+    return replace(
+        feature,
+        read=lambda case: feature.read(change(case)),
+        put=lambda case, value: feature.put(change(case), value),
+    )
+
+
+def _reworded(factor: Factor, case: Case, required: Collection[str]) -> Factor:
+    """With words that are true of this function. A keyword that it insists on is never absent."""
+    first, words = factor.levels[0].words, factor.words
+    if factor is TRAINING and not case.operator.pools_batch:
+        first, words = (each.replace("BatchNorm", "InstanceNorm") for each in (first, words))
+    # To take the forward's sum is to insist on a residual.
+    if factor.needs & {*required, "residual" * ("sum" in required)}:
+        first, words = stages.WHEN_REQUIRED.get(factor, (first, words))
+    if words == factor.words:
+        return factor
+    return replace(
+        factor, levels=(factor.levels[0]._replace(words=first), *factor.levels[1:]), words=words
+    )
 
 
 def either(phrases: Sequence[str]) -> str:

@@ -38,14 +38,14 @@ def of_y(case: Case) -> Rows:
         yield "weight-ignored", "ignores the weight", affine(lambda h, w, b: h + b)
     if "bias" in case.inputs:
         yield "bias-ignored", "ignores the bias", affine(lambda h, w, b: h * w)
-    if case.narrow:
+    if case.narrow and case.dtype_of("y") == case.dtype:
         yield "truncation", "rounds y towards zero, not to nearest", truncated
 
 
 def of_dx(case: Case) -> Rows:
     def dx(formula: Callable[[Truth, Any, Callable[[Any], Any]], Any]) -> Substitute:
         def substitute(t: Truth) -> None:
-            g = t.arrays["dy"] * (1.0 if t.weight is None else t.weight)
+            g = t.upstream() * (1.0 if t.weight is None else t.weight)
             put(t, "dx", formula(t, g, lambda v: total(t, v) / np.maximum(t.n, 1)) / t.of.s)
 
         return substitute
@@ -54,7 +54,7 @@ def of_dx(case: Case) -> Rows:
         return t.of.h * mean(g * t.of.h)
 
     def weight_last(t: Truth, g: Any, mean: Callable[[Any], Any]) -> Any:
-        dy = t.arrays["dy"]
+        dy = t.upstream()
         inner = dy - mean(dy) * t.groups.centred - through_variance(t, dy, mean)
         return inner * (1.0 if t.weight is None else t.weight)
 
@@ -125,6 +125,10 @@ def of_running(case: Case) -> Rows:
     with_eps = "the running variance includes ε"
     yield "eps-in-running", with_eps, variance(lambda t, z: z + t.case.eps)
     yield "eps-in-running", with_eps, lambda t: use(t, variance=t.of.s**2)
+    twice = "the running variance gains 2ε"
+    yield "eps-in-running", twice, variance(lambda t, z: z + 2 * t.case.eps)
+    yield "eps-in-running", twice, lambda t: use(t, variance=t.of.s**2 + t.case.eps)
+    yield from _of_examples() if "running" in case.borrows else ()
     yield (
         "running-deviation",
         "the running variance holds a deviation",
@@ -146,3 +150,31 @@ def of_running(case: Case) -> Rows:
     yield "running-kept", "the running statistics are not updated", partial(momentum, 0.0)
     for value in (0.1, 0.01, 0.9, 0.99, 1.0):
         yield "momentum-fixed", f"momentum is fixed at {value:g}", partial(momentum, value)
+
+
+def _of_examples() -> Rows:
+    """Wrong ways for InstanceNorm to join the statistics of a channel's groups."""
+
+    def pooled(t: Truth, *, corrected: bool) -> None:
+        """The variance within the groups is `corrected` by itself, or with that between them."""
+        centre, number = definition.over_examples(np, t.of.mean, t.groups, t.n)
+        between, n = (t.of.mean - centre) ** 2, t.n
+        undone = (n - 1) / n if t.conventions.running_var == "unbiased" else 1
+        whole = n * number / (n * number - 1) if t.conventions.running_var == "unbiased" else 1
+        variance = t.of.variance
+        use(
+            t,
+            variance=variance + between * undone
+            if corrected
+            else (variance + between) * whole * undone,
+        )
+
+    def of_one(at: int, t: Truth) -> None:
+        use(t, mean=t.of.mean[[at]] + 0 * t.of.mean, variance=t.of.variance[[at]] + 0 * t.of.mean)
+
+    text = "the running variance is that of the whole batch, as BatchNorm's is"
+    for corrected in (False, True):
+        yield "running-pooled", text, partial(pooled, corrected=corrected)
+    for at, word in ((-1, "last"), (0, "first")):
+        text = f"the running statistics follow only the {word} example"
+        yield "running-one-example", text, partial(of_one, at)

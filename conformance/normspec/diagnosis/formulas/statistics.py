@@ -12,12 +12,17 @@ from normspec.cases.geometry import groups_of
 from normspec.diagnosis.formulas.substitutes import Rows, put, rounded, total, use
 from normspec.oracle.compare import Substitute
 from normspec.oracle.truth import Truth
+from normspec_adapters.operators import SLOTS
 from normspec_reference import definition
 from normspec_reference.definition import Standardised
 
 
 def _number(value: float) -> str:
     return f"{value:g}".replace("e-0", "e-")
+
+
+def _is_parameter(name: str) -> bool:
+    return SLOTS[name].per == "parameter"
 
 
 def of_eps(observed: float | None) -> Rows:
@@ -135,7 +140,7 @@ def of_mask(case: Case) -> Rows:
 
     def counted_in_every_mean(t: Truth) -> None:
         statistics(t, zeroed(t), width(t), True)
-        g = t.arrays["dy"] * (1.0 if t.weight is None else t.weight)
+        g = t.upstream() * (1.0 if t.weight is None else t.weight)
         sums = total(t, g) * t.groups.centred + t.of.h * total(t, g * t.of.h)
         put(t, "dx", (g - sums / width(t)) / t.of.s)
 
@@ -176,7 +181,7 @@ def of_rounding(case: Case) -> Rows:
         use(t, mean=rounded(t, t.of.mean) if mean else None, s=s)
 
     def narrow_parameters(t: Truth) -> None:
-        t.arrays |= {n: rounded(t, a) for n, a in t.arrays.items() if n not in ("x", "dy", "mask")}
+        t.arrays |= {n: rounded(t, a) for n, a in t.arrays.items() if _is_parameter(n)}
         t.weight = None if t.weight is None else rounded(t, t.weight)
 
     def narrow_running(t: Truth) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from normspec.cases.case import Case
 from normspec.cases.matrix import Matrix
 from normspec.diagnosis.experiment import Diagnosis, Experiment
-from normspec.diagnosis.patterns.elements import alone, located
+from normspec.diagnosis.patterns.elements import alone, located, out_of_range
 from normspec.diagnosis.patterns.fits import fitted
 from normspec.diagnosis.patterns.miscounts import OF_STATISTICS, miscounted
 from normspec.diagnosis.patterns.probes import clearest, fresh
@@ -53,7 +53,13 @@ def _shown(experiment: Experiment, case: Case, output: str) -> list[Pattern]:
         # A factor of 0 points to no statistic.
         blank = (~sample.got.any(1) & (sample.ratios > 1).any(1)).any()
         fits = () if blank else fitted(sample)
-        return [*patterns, *located(sample, filled=False), *fits, *alone(sample)]
+        return [
+            *patterns,
+            *located(sample, filled=False),
+            *fits,
+            *out_of_range(sample),
+            *alone(sample),
+        ]
 
 
 def _varies(pattern: Pattern, cases: list[Case]) -> bool:

@@ -8,6 +8,8 @@ from normspec.cases.case import Case
 from normspec.cases.matrix import Array
 from normspec.diagnosis.patterns.sample import Pattern, Sample, naming
 from normspec.oracle.outcome import SUBJECTS
+from normspec.text import listed
+from normspec_adapters.operators import SLOTS
 
 
 def located(sample: Sample, *, filled: bool) -> Iterator[Pattern]:
@@ -45,9 +47,29 @@ def alone(sample: Sample) -> Iterator[Pattern]:
     )
     # In groups of one value h is 0, and dweight is right whatever is summed.
     telling = sample.clear and sample.matrix.shape[1] > 1
-    if right and telling and not sample.per_element and SUBJECTS[others[0]] in outcome.ratios:
+    if (
+        right
+        and telling
+        and sample.name not in ("y", "dx")
+        and SUBJECTS[others[0]] in outcome.ratios
+    ):
         verb = "are" if len(others) > 1 else "is"
-        yield Pattern("one-output", f"only {{}} is wrong: {' and '.join(others)} {verb} right")
+        yield Pattern("one-output", f"only {{}} is wrong: {listed(others)} {verb} right")
+
+
+def out_of_range(sample: Sample) -> Iterator[Pattern]:
+    """A computed scale has a range, and errs to one side of it or the other."""
+    if sample.name != "y_scale" or not sample.wrong.any() or not np.isfinite(sample.error).all():
+        return
+    if (sample.error[sample.wrong] < 0).all():
+        text = "{} is too small, so that the largest values clip"
+        # Half of the least scale that will do, which is the middle of the range less its bound.
+        rounded = (np.frexp(sample.got)[0] == 0.5) & (2 * sample.got >= sample.want - sample.bound)
+        if rounded[sample.judged].all():
+            yield Pattern("scale-clips", "{} is rounded down to a power of two, and so clips")
+        yield Pattern("scale-clips", text)
+    elif (sample.error[sample.wrong] > 0).all():
+        yield Pattern("scale-wastes", "{} is too large, and wastes over half the range of y")
 
 
 def _is_dense(case: Case) -> bool:
@@ -61,7 +83,7 @@ def _fills(sample: Sample) -> Iterator[tuple[str, str, Array]]:
     if _is_dense(sample.case):
         yield "not-finite", "is NaN", np.isnan(sample.got)
         yield "not-finite", "is NaN or infinite", ~np.isfinite(sample.got)
-    for name in ("x", "dy") if sample.per_element else ():
+    for name in ("x", "dy", "residual", "dsum") if sample.per_element else ():
         if name in sample.inputs and sample.inputs[name][sample.wrong].any():
             yield "copy", f"is a copy of {name}", sample.got == sample.inputs[name]
     if sample.per_element:
@@ -75,7 +97,10 @@ def _indices(sample: Sample) -> Iterator[tuple[str, str, Array]]:
     """The ways to number the elements."""
     rows, columns = np.mgrid[: len(sample.got), : sample.got.shape[1]]
     if not sample.per_element:
-        yield "element" if sample.case.over_axes else "channel", "", columns
+        if (per := SLOTS[sample.name].per) == "parameter":
+            yield "element" if sample.case.over_axes else "channel", "", columns
+        elif per == "group":
+            yield "group", "", columns
         return
     if not sample.case.operator.pools_batch:
         yield "group", "", rows

@@ -7,6 +7,7 @@ import numpy as np
 
 from normspec.cases.matrix import Array
 from normspec.diagnosis.patterns.sample import CLEAR, Pattern, Sample
+from normspec.diagnosis.stages import is_direct
 from normspec.oracle.truth import Truth
 
 _FACTOR, _CONSTANT, _BOTH = "a factor", "a constant", "a factor and a constant"
@@ -19,7 +20,7 @@ _POINTS_TO = {
 
 def fitted(sample: Sample) -> Iterator[Pattern]:
     """The fits with the fewest unknowns come first."""
-    if not np.isfinite(sample.error).all():
+    if not np.isfinite(sample.error).all() or sample.name == "y_scale":
         return
     t, everywhere = sample.truth(), np.zeros(sample.got.shape, int)
     h = t.of.h if sample.per_element else np.arange(sample.got.size)[None]
@@ -27,11 +28,13 @@ def fitted(sample: Sample) -> Iterator[Pattern]:
     def fits(labels: Array, *bases: Any) -> bool:
         return _fits(sample, h, labels, bases)
 
-    scaled = weight(t) * h if sample.name == "y" else sample.want
+    # A later stage, or a scale of its own, could be off by just as much as a statistic.
+    direct = is_direct(sample.case) and "y_scale" not in sample.outcome.outputs
+    scaled = weight(t) * h if sample.name == "y" and direct else sample.want
     several = len(sample.got) > 1 or not sample.per_element
     if several and fits(everywhere, scaled):
         yield Pattern("same-factor", "{} is off by the same factor throughout")
-    if not sample.per_element:
+    if sample.name not in ("y", "dx") or not direct:
         return
     groups, channels = np.indices(h.shape)[0], sample.channels
     # Where each group lies in one channel, a wrong parameter looks like a wrong statistic.
@@ -52,7 +55,7 @@ def fitted(sample: Sample) -> Iterator[Pattern]:
         if by_group and nested:
             yield Pattern(f"either-{slug}", text % ("group", f"{statistic} or {parameter}"))
     if sample.name == "dx" and not t.case.inference:
-        g, text = t.arrays["dy"] * weight(t), "dx is off by %s per group, which points to %s"
+        g, text = t.upstream() * weight(t), "dx is off by %s per group, which points to %s"
         for kind, words, cause, bases in (
             ("mean-term", "a constant", "the term mean(g)", [1.0]),
             ("variance-term", "a multiple of h", "the term h·mean(g·h)", [h]),

@@ -10,6 +10,7 @@ from normspec.cases.matrix import Array, Matrix
 from normspec.diagnosis.formulas.substitutes import put, use
 from normspec.diagnosis.patterns.fits import least_squares, weight
 from normspec.diagnosis.patterns.sample import CLEAR, Pattern, Sample, naming
+from normspec.diagnosis.stages import is_direct
 from normspec.oracle.truth import Expected, Truth
 
 _NARROW = Pattern("narrow-sums", "the sums behind {} run in 16 bits")
@@ -28,12 +29,14 @@ def miscounted(sample: Sample) -> Iterator[Pattern]:
         return iter(())
     if sample.name in ("dweight", "dbias"):
         return _in_parameters(sample)
-    return _in_groups(sample) if sample.per_element and not sample.case.inference else iter(())
+    # The statistics can be read off y or dx only if no later stage has changed it.
+    readable = sample.name in ("y", "dx") and is_direct(sample.case) and not sample.case.inference
+    return _in_groups(sample) if readable else iter(())
 
 
 def _in_parameters(sample: Sample) -> Iterator[Pattern]:
     t, by_parameter = sample.truth(), Matrix(sample.case, by_parameter=True)
-    terms = _real(t, t.arrays["dy"] * (t.of.h if sample.name == "dweight" else 1))
+    terms = _real(t, t.upstream() * (t.of.h if sample.name == "dweight" else 1))
     terms = by_parameter.from_array(sample.matrix.to_array(terms))
     got, bound = sample.got.T, sample.bound.T
     rows = _worst(sample.ratios.T, terms.shape[1])
@@ -56,7 +59,7 @@ def _in_groups(sample: Sample) -> Iterator[Pattern]:
     rows = _worst(sample.ratios, width)
     t, got = sample.truth(rows), np.where(sample.judged, sample.got, 0)[rows]
     h, s, one, exact = t.of.h, t.of.s, _real(t, np.ones_like(got)), (t.of.mean, t.of.variance)
-    g = weight(t) * (one if is_y else _real(t, t.arrays["dy"]))
+    g = weight(t) * (one if is_y else _real(t, t.upstream()))
 
     def multiple(values: Array, *bases: Array) -> Array:
         return least_squares(values, np.indices(got.shape)[0], list(bases))[1][:, :1]
@@ -94,7 +97,9 @@ def _in_groups(sample: Sample) -> Iterator[Pattern]:
             yield _NARROW
     # The 1/s that the backend used can be read off its output, as can the mean of g · h.
     if is_y:
-        rstd = multiple(got - one * t.arrays.get("bias", 0), g, g * h * s)
+        rstd = multiple(
+            got * t.arrays.get("y_scale", 1) - one * t.arrays.get("bias", 0), g, g * h * s
+        )
     else:
         rstd, mean_gh = multiple(got, one, h, g), multiple(g - got * s, one, h)
         yield from _search(

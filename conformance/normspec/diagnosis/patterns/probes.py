@@ -80,6 +80,8 @@ def _fails(experiment: Experiment, case: Case, like: Probe) -> bool:
 def _starts(case: Case, original: Case) -> list[Case]:
     """Data on which every element counts come first, and those on which a few do come last."""
     varied = with_given(case, "random", "running").but(repeats=False)
+    # An exact residual is nearly a multiple of x, and a fault in it then looks like a factor.
+    varied = varied if case.residual == "none" else varied.but(residual="random")
     dense = varied.but(data="normal", offset=0.0, dy="random" if case.backward else "none")
     unmasked = dense.but(mask="none" if case.mask == "none" else "all")
     sparse = [unmasked.but(dy=dy) for dy in ("spread", "sparse") if case.backward]

@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from normspec.cases.matrix import Array, Matrix, to_view
+from normspec.oracle import store
 from normspec.oracle.bounds import Arithmetic
 from normspec.oracle.compare import expectations
+from normspec.oracle.fused import FusedTruth
 from normspec.oracle.outcome import Outcome
 from normspec.oracle.truth import Truth
 from normspec_adapters.conventions import Conventions
@@ -38,8 +40,11 @@ class Sample:
         self.case, self.matrix = outcome.call.case, Matrix(outcome.call.case)
         self.per_element = SLOTS[name].per == "element"
         inputs = outcome.call.arrays
-        self.inputs = {n: self._spread(n, inputs[n]) for n in inputs if SLOTS[n].per != "share"}
+        self.inputs = {n: self._spread(n, inputs[n]) for n in inputs if n not in ("y_scale", "out")}
         call = outcome.judged_as[0] if outcome.judged_as else outcome.call
+        if self.case.quantised and "y_scale" in call.arrays:
+            divisor = np.broadcast_to(store.divisor(call), self.matrix.groups.shape)
+            self.inputs["y_scale"] = self.matrix.from_array(divisor)
         expected = expectations(call, [name], conventions)[name]
         self.got, self.want, self.bound = map(self.arranged, (outcome.outputs[name], *expected))
         real = self.inputs.get("mask", True) if self.per_element else True
@@ -53,7 +58,9 @@ class Sample:
         """An array of the output's shape, as a matrix."""
         if self.per_element:
             return self._spread(self.name, array)
-        return to_view(self.name, array, self.matrix.groups).reshape(1, -1).astype(np.float64)
+        if SLOTS[self.name].per == "parameter":
+            array = to_view(self.name, array, self.matrix.groups)
+        return array.reshape(1, -1).astype(np.float64)
 
     @cached_property
     def channels(self) -> Array:
@@ -66,7 +73,8 @@ class Sample:
         arrays = {name: matrix[rows] for name, matrix in self.inputs.items()}
         groups = self.matrix.groups._replace(shape=arrays["x"].shape, axes=(1,))
         arithmetic = Arithmetic(self.case.dtype, "worst-case")
-        return Truth(self.case, groups, arrays, self._conventions, arithmetic)
+        kind = FusedTruth if self.case.keywords or self.case.saved else Truth
+        return kind(self.case, groups, arrays, self._conventions, arithmetic)
 
     def _spread(self, name: str, array: Array) -> Array:
         groups = self.matrix.groups

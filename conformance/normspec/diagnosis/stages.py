@@ -1,0 +1,45 @@
+"""What diagnosis must know of a fused call's stages.
+
+A function that insists on a keyword gets it even where a case leaves it out, so these speak of a
+case as it was run.
+"""
+
+from normspec.backend.session import Session
+from normspec.cases.case import Case
+from normspec_adapters import NotApplicable, Unsupported
+
+_ARRAYS = ("residual", "dsum", "adaptive_scale", "adaptive_shift", "gate")
+FIELDS = (*_ARRAYS, "activation", "out_dtype", "y_scale", "out", "saved", "heads", "borrows")
+"""Those of a case that say which optional keywords it has."""
+_IDLE = ("none", "neutral")
+
+
+def is_fused(case: Case) -> bool:
+    return bool(case.keywords or case.saved or case.per_head)
+
+
+def completed(session: Session, case: Case) -> Case:
+    """The case with the optional keywords that the backend would be given."""
+    try:
+        run = session.suit(case) if session.live else case
+    except (Unsupported, NotApplicable):
+        return case
+    fields = (*FIELDS, *["bias"] * (run.borrows != case.borrows))
+    return case.but(**{name: getattr(run, name) for name in fields})
+
+
+def in_play(case: Case) -> Case:
+    """With values that matter for each stage. One that is absent stays so, and on its code path."""
+    idle = (name for name in _ARRAYS if getattr(case, name) in ("neutral", "exact"))
+    case = case.but(**dict.fromkeys(idle, "random"))
+    return case.but(y_scale="fitting") if case.quantised and case.y_scale == "neutral" else case
+
+
+def is_direct(case: Case) -> bool:
+    """Whether y or dx is that of the plain operator on the sum, but for how it is stored."""
+    return case.activation == "none" and all(getattr(case, name) in _IDLE for name in _ARRAYS[1:])
+
+
+def is_bare(case: Case) -> bool:
+    """Whether it is that of the plain operator on x, in every way."""
+    return is_direct(case) and case.residual in _IDLE and case.dtype_of("y") == case.dtype
