@@ -156,11 +156,22 @@ def blame(
         finding = finding._replace(factor=None)
     # Within an area the check knows best, except where each clause has a factor to itself.
     area = check.clause.partition(".")[0]
-    specific = area == "memory" or clause in ("gradient.mask", "gradient.inference")
+    specific = area in ("memory", "fused") or clause in ("gradient.mask", "gradient.inference")
     claimed = clause.startswith((DEFINITION, *check.claims, *[f"{area}."] * (not specific)))
+    claimed |= factor == "" and _is_insisted_on(session, check, stripped)
     if claimed or (problem.weak and _is_faint_but_ours(session, check, case, subject)):
         return finding._replace(clause=check.clause)
     return finding
+
+
+def _is_insisted_on(session: Session, check: Check, stripped: Finding) -> bool:
+    """Whether the stage that a check is about could not be taken away, and so may be at fault."""
+    run = completed(session, stripped.case)
+    left = {*run.keywords, "saved" * bool(run.saved)}
+    return any(
+        factor.needs & left and factor.charge(run, stripped.problem.subject) == check.clause
+        for factor in stages.FACTORS
+    )
 
 
 def _is_faint_but_ours(session: Session, check: Check, case: Case, subject: Subject) -> bool:

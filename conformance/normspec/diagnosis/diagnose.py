@@ -123,8 +123,13 @@ def _never_answers(experiment: Experiment, case: Case) -> Diagnosis | None:
 def _as_stated(kind: str, text: str, experiment: Experiment) -> Diagnosis:
     """A problem that is its own cause."""
 
-    def explains(other: Experiment, _: Case) -> bool:
+    def explains(other: Experiment, case: Case) -> bool:
         ours, theirs = experiment.finding, other.finding
+        if (ours.problem.subject, other.subject) == ("dtype", "sum"):  # It cannot then be exact.
+            outcome = other.outcome(case)
+            return any(
+                p.message == ours.problem.message for p in (outcome.problems if outcome else ())
+            )
         alike = (
             ours.problem.subject in ("dtype", "out")
             or theirs.problem.message == ours.problem.message

@@ -98,6 +98,8 @@ class Diagnosis(NamedTuple):
 
     cause: Cause
     explains: Callable[[Experiment, Case], bool]
+    clause: str = ""
+    """The clause that the cause is about, if it says."""
 
 
 def reseeded(case: Case, number: int) -> list[Case]:

@@ -192,9 +192,13 @@ class Fault:
 
     def failure(self) -> Failure:
         worst = unexplained(max(self.findings, key=lambda finding: finding.gravity))
-        cause = self.cause
+        cause, clause = self.cause, self.smallest.clause
+        # Blame cannot take away a stage that the backend insists on, but a cause can name it.
+        if self.diagnosis and any(cell.clause == self.diagnosis.clause for cell in self.cells):
+            clause = self.diagnosis.clause
         return msgspec.structs.replace(
             self.smallest,
+            clause=clause,
             cells=[*self.cells],
             cause=cause,
             condition=self.condition.words,

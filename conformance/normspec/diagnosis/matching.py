@@ -7,7 +7,7 @@ from itertools import chain, combinations
 import numpy as np
 
 from normspec.cases.case import Case, Parameter
-from normspec.cases.factors import FACTORS
+from normspec.cases.factors import FACTORS, layouts
 from normspec.cases.geometry import extent, forms, is_valid, plain, plainest, resized
 from normspec.cases.matrix import Matrix
 from normspec.diagnosis.blame import attempt
@@ -61,6 +61,7 @@ def undeclared_convention(experiment: Experiment, case: Case) -> Diagnosis | Non
         name: value for name, value in _MEANING if name in relevant and value != declared[name]
     }
     dense = case.but(mask_layout="contiguous", x_layout="contiguous", dy_layout="contiguous")
+    dense = dense.but(**{factor.name: "contiguous" for factor in layouts.OF_STAGES})
     if dense != case and not experiment.problem(dense) and experiment.session.live:
         return None
     # A convention holds on every input, so the plain case must agree with it too.
@@ -76,7 +77,8 @@ def undeclared_convention(experiment: Experiment, case: Case) -> Diagnosis | Non
         ):
             meaning = " and ".join(_MEANING[change] for change in changes.items())
             flags = " ".join(f"--convention {name}={value}" for name, value in changes.items())
-            return Diagnosis(Cause("convention", f"{meaning}: pass `{flags}`"), mends)
+            clause = "fused.gate" * ("gate" in changes)
+            return Diagnosis(Cause("convention", f"{meaning}: pass `{flags}`"), mends, clause)
     return None
 
 
@@ -130,7 +132,8 @@ def wrong_formula(experiment: Experiment, case: Case) -> Diagnosis | None:
     if not found or not found.output or found.subject == "masked" or not case.size:
         return None
     eps = _observed_eps(experiment, case)
-    fitting = [each.cause for each in formulas(experiment.as_run(case), found.subject, eps)]
+    clauses = {f.cause: f.clause for f in formulas(experiment.as_run(case), found.subject, eps)}
+    fitting = [*clauses]
     telling, wrong = 0, dict[str, None]()
     for probe in chain([case], probes(experiment, case)) if fitting else ():
         outcome = experiment.outcome(probe)
@@ -141,9 +144,11 @@ def wrong_formula(experiment: Experiment, case: Case) -> Diagnosis | None:
             telling += _tells(outcome, found.subject)
         if not fitting:
             return None
+    if case.outputs[0] not in wrong:  # A gate on the other side would spoil that too.
+        fitting = [cause for cause in fitting if cause.kind not in ("gate-before", "gate-after")]
     kinds = {cause.kind for cause in fitting}
     # Probes that pass fit any formula which is nearly right, and NaN or zeros fit too many.
-    if telling < 2 or len(kinds) > 1 or (fitting[0].kind in _ONE_OF and len(fitting) > 1):
+    if telling < 2 or len(kinds) != 1 or (fitting[0].kind in _ONE_OF and len(fitting) > 1):
         return None
 
     def same(cause: Cause) -> bool:
@@ -158,7 +163,9 @@ def wrong_formula(experiment: Experiment, case: Case) -> Diagnosis | None:
             outcome and other.problem(case) and _predicting(other, outcome, eps, same, names)
         )
 
-    return Diagnosis(_confined(fitting[0], experiment.as_run(case), wrong), explains)
+    return Diagnosis(
+        _confined(fitting[0], experiment.as_run(case), wrong), explains, clauses[fitting[0]]
+    )
 
 
 def _tells(outcome: Outcome, subject: Subject) -> bool:
@@ -167,8 +174,8 @@ def _tells(outcome: Outcome, subject: Subject) -> bool:
     if not problem or problem.output not in outcome.outputs:
         return False
     got = outcome.outputs[problem.output].astype(np.float64)
-    # An 8-bit y that does not saturate is not finite, and a sum has no bound to be a multiple of.
-    measured = problem.ratio is not None or outcome.call.case.quantised or subject == "sum"
+    # Some formulae of the stages say just which values are not finite, or not exact.
+    measured = problem.ratio is not None or is_fused(outcome.call.case)
     return measured and bool(got[np.isfinite(got)].any())
 
 
@@ -259,7 +266,7 @@ def _predicting(
         return not silent and max(each.ratio for each in found.values()) <= room
 
     candidates = formulas(call.case, experiment.subject, eps) if outputs and call.case.size else ()
-    return [cause for cause, substitute in candidates if wanted(cause) and predicts(substitute)]
+    return [cause for cause, substitute, _ in candidates if wanted(cause) and predicts(substitute)]
 
 
 def _observed_eps(experiment: Experiment, case: Case) -> float | None:

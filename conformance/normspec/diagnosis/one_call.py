@@ -107,7 +107,7 @@ def _candidates(outcome: Outcome, problem: Problem) -> Iterator[tuple[str, str, 
         use(t, variance=(rounded(t, squares) if summed else squares) / t.n)
 
     case = outcome.call.case
-    for cause, substitute in formulas(case, problem.subject, None):
+    for cause, substitute, _ in formulas(case, problem.subject, None):
         # One call cannot show that an ε is fixed, or a least one.
         if cause.kind not in ("eps-fixed", "eps-minimum"):
             yield cause.kind, cause.text, substitute

@@ -26,13 +26,18 @@ class Formula(NamedTuple):
 
     cause: Cause
     substitute: Substitute
+    clause: str = ""
+    """That of the stage which it gets wrong, if it is about one."""
 
 
 def formulas(case: Case, subject: Subject, observed_eps: float | None) -> Iterator[Formula]:
     """Every wrong formula that could apply to this output of this case."""
-    # Those that ask for a fused truth come only with a case that has one.
-    rows = *_plain(case, subject, observed_eps), *cast("Rows", _fused(case, subject))
-    return (Formula(Cause(kind, text), substitute) for kind, text, substitute in rows)
+    for kind, text, substitute in _plain(case, subject, observed_eps):
+        yield Formula(Cause(kind, text), substitute)
+    for table, clause in _FUSED.get(subject, {}).items():
+        # A table has rows only for a case whose truth is of the sort that they need.
+        for kind, text, substitute in cast("Rows", table(case)):
+            yield Formula(Cause(kind, text), substitute, clause)
 
 
 def _plain(case: Case, subject: Subject, observed_eps: float | None) -> Rows:
@@ -48,27 +53,31 @@ def _plain(case: Case, subject: Subject, observed_eps: float | None) -> Rows:
         yield from of_grouping(case) if subject not in ("running", "statistics") else ()
 
 
-_OF_RESULT = (
-    stages.of_residual,
-    stages.of_passes,
-    stages.of_modulation,
-    stages.of_activation,
-    stages.of_gate,
-    stages.of_heads,
-)
-_OF_GRADIENTS = (*_OF_RESULT, gradients.of_saved, gradients.of_slopes, gradients.of_affine)
-_FUSED: dict[Subject, tuple[Callable[[Case], FusedRows], ...]] = {
-    "y": (*_OF_RESULT, stores.of_storing, stores.of_quantising),
-    "running": (stages.of_residual,),
-    "sum": (stages.of_residual, stores.of_sum),
-    "statistics": (stages.of_residual, stages.of_gate, stores.of_returned_statistics),
-    "y_scale": (partial(stores.of_maxima, name="y_scale"),),
-    "amax": (partial(stores.of_maxima, name="amax"),),
-    "dx": (*_OF_GRADIENTS, gradients.of_dsum, gradients.of_dx_alone),
-    "parameters": _OF_GRADIENTS,
-    "stages": (*_OF_GRADIENTS, gradients.of_stage_gradients),
+_GRADIENT = "fused.gradient"
+_Table = Callable[[Case], FusedRows]
+_OF_RESULT: dict[_Table, str] = {
+    stages.of_residual: "fused.residual",
+    stages.of_passes: "fused.residual",
+    stages.of_modulation: "fused.modulate",
+    stages.of_activation: "fused.activate",
+    stages.of_gate: "fused.gate",
+    stages.of_heads: "fused.heads",
 }
-
-
-def _fused(case: Case, subject: Subject) -> FusedRows:
-    return (row for table in _FUSED.get(subject, ()) for row in table(case))
+_OF_GRADIENTS = _OF_RESULT | {
+    **dict.fromkeys((stages.of_residual, stages.of_passes), "fused.dsum"),
+    **dict.fromkeys((stages.of_modulation, stages.of_activation, stages.of_gate), _GRADIENT),
+    **dict.fromkeys((gradients.of_slopes, gradients.of_affine), _GRADIENT),
+    gradients.of_saved: "fused.saved",
+}
+_FUSED: dict[Subject, dict[_Table, str]] = {
+    "y": _OF_RESULT | {stores.of_casting: "fused.dtype", stores.of_quantising: "fused.quantise"},
+    "running": {stages.of_residual: ""},
+    "sum": {stages.of_residual: "", stores.of_sum: ""},
+    "statistics": {stages.of_residual: "", stages.of_gate: "", stores.of_returned_statistics: ""},
+    "y_scale": {partial(stores.of_maxima, name="y_scale"): ""},
+    "amax": {partial(stores.of_maxima, name="amax"): ""},
+    "dx": _OF_GRADIENTS | {gradients.of_dsum: "fused.dsum", gradients.of_dx_alone: _GRADIENT},
+    "parameters": _OF_GRADIENTS,
+    "stages": dict.fromkeys((*_OF_GRADIENTS, gradients.of_stage_gradients), ""),
+}
+"""Each subject's tables, with the clause that they break if it is not the subject's own."""

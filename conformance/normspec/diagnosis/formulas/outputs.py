@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from normspec.cases.case import Case
-from normspec.diagnosis.formulas.substitutes import Rows, put, rounded, total, use
+from normspec.diagnosis.formulas.substitutes import Rows, as_if, put, rounded, total, use
 from normspec.oracle.compare import Substitute
 from normspec.oracle.truth import Expected, Truth
 from normspec_reference import definition
@@ -107,6 +107,8 @@ def of_running(case: Case) -> Rows:
 
     def as_training(t: Truth) -> None:
         t.case = t.case.but(training=True)
+        if "running" in t.case.borrows:  # The bound of a mean over examples is that of training.
+            as_if(t)
         t.of = definition.standardise(np, t.arrays["x"], t.groups, t.case.eps, t.mask)
 
     def momentum(value: float, t: Truth) -> None:

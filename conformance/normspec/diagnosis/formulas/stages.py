@@ -1,12 +1,13 @@
 """Wrong formulae for the stages of a fused kernel, in its forward and its backward alike."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from normspec.cases.case import Case
+from normspec.cases.formats import format_of
 from normspec.cases.stage_values import NEUTRAL_GATE
 from normspec.diagnosis.formulas.substitutes import (
     FusedRows,
@@ -68,12 +69,15 @@ def of_modulation(case: Case) -> FusedRows:
     def swapped(t: FusedTruth) -> None:
         as_if(t, scale=t.given["shift"], shift=t.given["scale"])
 
-    def zeroed(names: list[str]) -> FusedSubstitute:
+    def zeroed(names: Iterable[str]) -> FusedSubstitute:
         return taking(**dict.fromkeys(names, lambda t, a: 0 * a))
 
     def bias_unscaled(t: FusedTruth) -> None:
         bias = t.given["bias"]
         as_if(t, bias=0 * bias, shift=t.given.get("shift", 0) + bias)
+
+    def by_remainder(t: FusedTruth, a: Any) -> Any:
+        return np.resize(a, t.groups.shape)
 
     given = [name for name in ("scale", "shift") if name in case.keywords]
     for name in given:
@@ -82,6 +86,9 @@ def of_modulation(case: Case) -> FusedRows:
         yield "modulation-ignored", "ignores the scale and the shift", zeroed(given)
         first = taking(**dict.fromkeys(given, lambda t, a: a[:1]))
         yield "first-modulation", "modulates every example as it does the first", first
+    if given and case.modulation == "example" and case.over_axes:
+        text = "finds a group's example by a remainder, not a quotient"
+        yield "example-by-remainder", text, taking(**dict.fromkeys(given, by_remainder))
     if "scale" in given:
         text = "multiplies by scale, not by 1 + scale"
         yield "scale-without-one", text, taking(scale=lambda t, scale: scale - 1)
@@ -120,6 +127,7 @@ def of_activation(case: Case) -> FusedRows:
     for name, curve in others.items():
         text = f"applies {name} in place of the activation that is asked for"
         yield "other-activation", text, curved("activation", value=curve)
+    yield from _of_overflow(case, "activation", asked) if asked != "relu" else ()
     if not case.backward and {"scale", "shift"} & {*case.keywords}:
         yield "activation-first", "activates before the scale and shift", first
     if not case.backward and "gate" in case.keywords:
@@ -146,6 +154,7 @@ def of_gate(case: Case) -> FusedRows:
     }
     for name, curve in others.items():
         yield "other-gate", f"in place of SiLU(gate), takes {name}", curved("gate", value=curve)
+    yield from _of_overflow(case, "gate", "silu")
     for limit in (7, 10, 20):
         text = f"clamps the gate at {limit}"
         yield "gate-clamped", text, curved("gate", value=partial(clamped, limit))
@@ -170,6 +179,18 @@ def of_heads(case: Case) -> FusedRows:
         yield "head-by-quotient", text, taking(**dict.fromkeys(given, by_quotient))
     for name in given:
         yield "first-head", f"gives every head the {name} of the first", taking(**{name: first})
+
+
+def _of_overflow(case: Case, stage: str, name: str) -> FusedRows:
+    def curve(limit: float, a: Any) -> Any:
+        # The tanh form of GELU is a sigmoid of a cubic.
+        power = np.sqrt(8 / np.pi) * (a + 0.044715 * a**3) if name == "gelu_tanh" else a
+        return np.where(power > limit, np.nan, _TRUE.value(name, a))
+
+    text = f"the {stage}'s sigmoid overflows for large values, as exp(a) / (1 + exp(a)) does"
+    for dtype in dict.fromkeys([case.dtype, "float32"]) if name != "gelu" else ():
+        limit = np.log(format_of(dtype).largest)
+        yield "sigmoid-overflows", text, curved(stage, value=partial(curve, limit))
 
 
 def sigmoid(a: Any) -> Any:
@@ -211,7 +232,7 @@ def curved(
 def _added_last(name: str, t: FusedTruth) -> None:
     """An array is added to the result of all the stages, and not where it belongs."""
     values = t.given[name]
-    as_if(t, **{name: 0 * values})
+    taking(**{name: lambda t, a: 0 * a})(t)
     result = t.after.forward(t.affine) + Bounded(t.arithmetic, values)
     t.affine, t.after = result, Stages(t.after.f)
     if not t.case.staged:

@@ -20,7 +20,11 @@ Rounding = Callable[[Any], Any]
 Quantity = Callable[[FusedTruth], Any]
 
 
-def of_storing(case: Case) -> FusedRows:
+def of_casting(case: Case) -> FusedRows:
+    return _of_rounding(case) if "out_dtype" in case.keywords and not case.quantised else iter(())
+
+
+def _of_rounding(case: Case) -> FusedRows:
     dtype = case.dtype_of("y")
 
     def within(rounding: Rounding) -> FusedSubstitute:
@@ -29,9 +33,7 @@ def of_storing(case: Case) -> FusedRows:
     def through(narrow: str, q: Any) -> Any:
         return _cast(dtype, nearest(q, narrow))
 
-    if dtype == case.dtype:
-        return
-    if case.quantised or dtype.endswith("16"):
+    if case.quantised or (dtype.endswith("16") and dtype != case.dtype):
         yield "truncation", "rounds y towards zero, not to nearest", within(partial(_cut, dtype))
     for narrow in (each for each in ("bfloat16", "float16") if each not in (dtype, case.dtype)):
         yield "rounds-twice", f"rounds y to {narrow} first", within(partial(through, narrow))
@@ -52,6 +54,7 @@ def of_quantising(case: Case) -> FusedRows:
     if not case.quantised:
         return
     low, high = EIGHT_BITS[case.out_dtype]
+    yield from _of_rounding(case)
     yield "no-saturation", "does not saturate", clipped(-np.inf, np.inf)
     yield "no-saturation", "saturates only above zero", clipped(-np.inf, high)
     yield "no-saturation", "saturates only below zero", clipped(low, np.inf)
@@ -93,9 +96,6 @@ def of_maxima(case: Case, name: str) -> FusedRows:
     yield "max-before-weight", f"{name} is taken before the weight", of(lambda t: t.of.h)
     if "gate" in case.inputs:
         yield "max-before-gate", f"{name} is taken before the gate", of(ungated)
-    if name == "amax":
-        at_least_one = of(lambda t: np.maximum(np.abs(t.result.value), 1))
-        yield "amax-from-one", "amax is never below 1", at_least_one
     if name == "amax" and case.quantised:
         scaled = of(lambda t: t.result.value / t.arrays["y_scale"])
         yield "amax-scaled", "amax is taken after the division by y_scale", scaled
