@@ -24,6 +24,7 @@ class Rough:
     def __init__(self, case, rng):
         self.dtype, self.made = case.dtype, 0
         self.v = float(ml_dtypes.finfo(case.dtype).eps) / 2 * case.narrow
+        self.phi_error = 16 * U + 3 * self.v
         self.choices = defaultdict(lambda: rng.choice([-1.0, 1.0], (*case.shape[:-1], 1)))
 
     def sign(self):
@@ -66,7 +67,7 @@ class Rough:
             "gelu": lambda: _erf(a / math.sqrt(2)),
             "gelu_tanh": lambda: np.tanh(math.sqrt(2 / math.pi) * (a + 0.044715 * a**3)),
         }[name]()
-        return (1 + exact) / 2 + self.sign() * (16 * U + 3 * self.v)
+        return (1 + exact) / 2 + self.sign() * self.phi_error
 
     def activated(self, name, a):
         return self.step(a * self.phi(name, a))
@@ -97,7 +98,7 @@ class Kernel:
         self.early_gate = self.given.get("gate") if conventions.gate == "before" else None
         rough.made = 0
         if conventions.rounding == "once":
-            rough.narrowed = lambda values: values
+            rough.v, rough.phi_error = 0, 16 * U + 2.0**-12
         self.mean, self.s, self.rstd = self._statistics(self._seen())
         self.z = self._seen()
         deviation = rough.op(self.z - self.mean)

@@ -175,3 +175,19 @@ def test_a_computed_scale_neither_clips_nor_wastes_the_range(scale, right):
     call = Call(PAIR.but(out_dtype="float8_e4m3fn"), {"x": np.float32([[-1, 1]])})
     outputs = {"y_scale": np.array(scale, "float32")}
     assert bool(judge(Outcome(call, outputs), Conventions()).problems) != right
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize("gate", ["none", "neutral"])
+@pytest.mark.parametrize(("kept", "declared"), list(product(["once", "before-weight"], repeat=2)))
+def test_an_order_of_rounding_passes_only_where_it_is_seen(dtype, gate, kept, declared):
+    call = fill(Case("rms_norm", dtype, (8, 64), gate=gate))
+    rough = Rough(call.case, np.random.default_rng(0))
+    rough.phi_error = 0
+    y = Kernel(call, Conventions(rounding=kept), rough).forward()["y"]
+    outcome = judge(Outcome(call, {"y": y}), Conventions(rounding=declared))
+    is_judged = gate == "none" or declared == "once"
+    assert ("order" in outcome.ratios) == (is_judged and kept == declared)
+    assert [each.subject for each in outcome.problems] == ["order"] * (
+        is_judged and kept != declared
+    )

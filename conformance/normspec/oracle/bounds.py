@@ -40,7 +40,8 @@ class Arithmetic:
         """The 16-bit roundoff of a step before the last."""
         self.step = 2 * self.u + self.v
         """r: the relative error of one step of a fused stage."""
-        self.curve = 16 * self.u + 3 * self.x.v + self.slack
+        # Where nothing is rounded to 16 bits, it may still come of a hardware estimate of tanh.
+        self.curve = 16 * self.u + (2.0**-12 if rounds_once else 3 * self.x.v) + self.slack
         """δφ: the absolute error of a sigmoid, or of the normal distribution function."""
 
     def summing(self, n: Any) -> Any:

@@ -80,6 +80,9 @@ class FusedTruth(Truth):
         if not (self._order or self.case.staged) or self.arithmetic.model == "exact":
             return super().y()
         a = self.result
+        if self._order == "before-weight" and self.case.staged:
+            # The roundings of the later steps hide whether h had one.
+            return Expected(a.value, np.full(a.value.shape, np.nan))
         if self.case.quantised:
             return store.quantised(a, self.arrays["y_scale"], dtype)
         if self._order and dtype.endswith("16"):
@@ -150,7 +153,7 @@ class FusedTruth(Truth):
         a = Bounded(of, value, error)
         if bias is not None:
             a = Bounded(of, value + bias, a.stepped().error + 2 * of.u * np.abs(bias))
-        return self._real(a.stepped() if case.staged else a.in_range())
+        return self._real(a.in_range())
 
     @cached_property
     def _through_stages(self) -> tuple[Bounded, dict[str, Bounded]]:
