@@ -43,7 +43,7 @@ def differentiate(forward: Kernel, library: "Library", writable: Collection[str]
         y, gradients = library.vjp(function, tuple(given[name] for name in wanted), upstream)
         return {"y": y} | {SLOTS[n].gradient: d for n, d in zip(wanted, gradients, strict=True)}
 
-    keywords = forward.keywords - left_out
+    keywords = (forward.keywords - left_out) | {"bias"}.intersection(plain.forward.arrays)
     keywords |= {"dsum"} if "residual" in keywords else set()
     name, required = f"{forward.name}_backward", forward.required - left_out
     return Kernel(name, backward, keywords, required, derived=True)

@@ -64,7 +64,7 @@ def test_every_level_can_be_had_and_names_a_real_clause(function):
     # Some strides need an axis of size 1, as a group of one value has.
     thin = roomy | {named["degeneracy"]: named["degeneracy"].index(plain(space.plain, 4, 1))}
     for factor in space.features:
-        for at in range(1, len(factor.levels)):
+        for at in space.levels(factor)[1:]:
             rows = [row | {factor: at} for row in (roomy, space.base, thin)]
             made = [space.case(row, [c] * MOST_FACTORS) for row in rows for c in (0, 30)]
             # Only LayerNorm and RMSNorm have parameters of several axes.

@@ -222,3 +222,15 @@ def test_a_script_differentiates_the_same_inputs(tmp_path, y, error):
             runpy.run_path(script)
     else:
         assert "dx" not in runpy.run_path(script)
+
+
+@pytest.mark.parametrize("absent", ["weight", "bias"])
+def test_autodiff_tries_each_parameter_without_the_other(absent):
+    def layer_norm(x, weight, bias, *, eps):
+        alone = {"weight": bias, "bias": weight}[absent]
+        if alone is not None and (weight is None or bias is None) and alone.requires_grad:
+            alone.register_hook(torch.zeros_like)
+        return right(x, weight, bias, eps)
+
+    report = normspec.check(layer_norm, arrays="torch", dtypes="float32", profile="quick")
+    assert "affine.optional" in {result.clause for result in report.blocking()}

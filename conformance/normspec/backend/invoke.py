@@ -33,7 +33,7 @@ def call_kernel(
     given = {"training": True, "momentum": case.momentum} | given
     keywords = {name: given.get(name) for name in kernel.keywords}
     if kernel.derived:
-        keywords |= {"bias": arrays.get("bias"), "wanted": case.wanted}
+        keywords["wanted"] = case.wanted
     with state:
         result = kernel.function(*map(arrays.get, case.signature.arrays), **keywords)
     return dict(result) if kernel.derived else kernel.outputs(result)

@@ -28,10 +28,10 @@ from normspec_adapters import Adapter, Conventions, NotApplicable, Unsupported
 _STEADY = {"sum", "mean", "rstd"}
 
 
-def fill_under(conventions: Conventions, case: Case, *, derived: bool = False) -> Call:
+def fill_under(conventions: Conventions, case: Case) -> Call:
     """Fill a case for a backend with these conventions."""
     # No loss can depend on an output that is unspecified.
-    return fill(case, padded_dy=conventions.masked_output != "unspecified", derived=derived)
+    return fill(case, padded_dy=conventions.masked_output != "unspecified")
 
 
 def _usual(case: Case) -> Case:
@@ -157,7 +157,7 @@ class Session:
             raise autodiff.unsupported(case)
         case = case if derived or not case.frozen else case.but(frozen=())
         try:
-            return fill_under(self.conventions, case, derived=derived)
+            return fill_under(self.conventions, case)
         except MemoryError:
             raise OutOfMemory from None
 

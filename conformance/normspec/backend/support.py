@@ -61,6 +61,7 @@ def capabilities(adapter: Adapter, case: Case) -> frozenset[str]:
         "negative strides": adapter.library.negative_strides,
         "strides": adapter.library.has_strides and not adapter.limits.contiguous,
         "modulation": kernel.has("scale") or kernel.has("shift"),
+        "stage arrays": any(map(kernel.has, ("residual", "scale", "shift", "gate", "out"))),
         "out": kernel.has("out") and adapter.library.mutable,
         "no saved": kernel.required.isdisjoint(SAVED),
         **{name: _has(adapter, kernel, name) for name in ("heads", "saved", "residual")},

@@ -194,6 +194,11 @@ class Case(
         return self.out_dtype in EIGHT_BITS and not self.backward
 
     @property
+    def fused(self) -> bool:
+        """Whether it is more than a plain call with borrowed arguments."""
+        return bool(self.saved) or not {*self.keywords} <= {"bias", *WITH_RUNNING}
+
+    @property
     def staged(self) -> bool:
         """Whether more than an addition and the plain operator lies between x and y."""
         later = {"scale", "shift", "activation", "gate"}.intersection(self.keywords)
@@ -343,11 +348,12 @@ def _parts(op: str, borrows: tuple[str, ...], training: bool, values: tuple[str,
     keywords = tuple(filter(is_used, operator.optional(backward=backward)))
     signature = signature_with(f"{op}_backward" if backward else op, keywords)
     inputs = tuple(name for name in signature.inputs if SLOTS[name].needs not in absent)
+    further = ["dresidual" if backward else "sum"] * ("residual" in keywords)
     if backward and "weight" in absent:
-        absent.add("bias")  # dbias takes its shape from the weight.
+        further += ["dbias"] * ("bias" in inputs)
+        absent.add("bias")  # dbias takes its shape from the weight, unless the bias is given.
     outputs = [name for name in signature.outputs if SLOTS[name].needs not in absent]
     outputs += ["y_scale"] * (quantised and "y_scale" in absent)
-    further = ["dresidual" if backward else "sum"] * ("residual" in keywords)
     if not backward:
         inference = not training and "training" in signature.keywords
         further += [*(["mean"] * operator.centred + ["rstd"]) * (not inference), "amax"]

@@ -31,8 +31,7 @@ def specialisation(case: Case) -> Hashable:
         case.inference,
         case.wide_parameters,
         *case.inputs,
-        *[(case.activation, case.out_dtype, case.modulation, case.wide_residual)]
-        * bool(case.keywords),
+        *[(case.activation, case.out_dtype, case.modulation, case.wide_residual)] * case.fused,
     )
 
 

@@ -17,26 +17,21 @@ _PADDING = {"large": 1000.0, "zero": 0.0, "nan": np.nan, "inf": np.inf}
 _WORTH_REPEATING = 2**14
 
 
-def fill(case: Case, *, padded_dy: bool = True, derived: bool = False) -> Call:
-    """The arrays of a case, rounded to their dtypes. dy is 0 under the mask unless `padded_dy`.
-
-    A backward that is `derived` by autodiff runs the forward, and so gets a bias too.
-    """
+def fill(case: Case, *, padded_dy: bool = True) -> Call:
+    """The arrays of a case, rounded to their dtypes. dy is 0 under the mask unless `padded_dy`."""
     rng = np.random.default_rng(case.seed)
     sparse = values.SparseDy(rng, case) if case.dy == "sparse" else None
     heavy = sparse.heavy if sparse else {}
     repeats = Repeats(case, heavy) if case.repeats and case.size > _WORTH_REPEATING else None
     if repeats is None or 2 * repeats.distinct.size > case.size:
-        return _fill(rng, case, sparse.values(case, heavy) if sparse else None, padded_dy, derived)
+        return _fill(rng, case, sparse.values(case, heavy) if sparse else None, padded_dy)
     dy = sparse.values(repeats.distinct, repeats.apart) if sparse else None
-    distinct = _fill(rng, repeats.distinct, dy, padded_dy, derived)
+    distinct = _fill(rng, repeats.distinct, dy, padded_dy)
     arrays = {name: repeats.expand(name, array) for name, array in distinct.arrays.items()}
     return Call(case, arrays, repeats, distinct)
 
 
-def _fill(
-    rng: np.random.Generator, case: Case, dy: Array | None, padded_dy: bool, derived: bool
-) -> Call:
+def _fill(rng: np.random.Generator, case: Case, dy: Array | None, padded_dy: bool) -> Call:
     matrix, wanted, call = Matrix(case), case.inputs, Call(case, {})
 
     def add(name: str, array: Array) -> None:
@@ -77,9 +72,6 @@ def _fill(
         add(name, stage_values.of(rng, case, name))
     if "dsum" in wanted and real is not None:
         _zero_padding(call, "dsum")
-    # Last, so that no other value depends on it.
-    if derived and "dbias" in case.outputs and "bias" not in wanted:
-        add("bias", values.parameter_values(rng, case.bias, matrix.groups.parameter_shape, 0))
     return call
 
 

@@ -104,7 +104,8 @@ class Space:
         """The levels that a case is at."""
         row = {factor: factor.index(case) for factor in self.factors}
         # What a backend insists on, such as no bias, is part of its plain call.
-        row[CALL] = int(all(at in (0, self.base[f]) for f, at in row.items() if "call" in f.unless))
+        unusual = {f.unless.get("call") for f, at in row.items() if at not in (0, self.base[f])}
+        row[CALL] = 0 if "plain" in unusual else 2 if "dense" in unusual else 1
         return row
 
     def shapes(self) -> tuple[Array, Array]:

@@ -86,12 +86,13 @@ def _in_blocks(case: Case) -> Case:
 def _computed_scales(case: Case) -> Iterator[Case]:
     case = _in_blocks(case).but(bias="neutral")
     # Groups and blocks of very different sizes, and of zeros.
-    for changes in ({"data": "spiky"}, {"data": "zeros"}, {"data": "mixed", "weight": "wild"}):
+    negative = {"data": "spiky", "scale": -4.0, "weight": "neutral"}
+    for changes in (negative, {"data": "zeros"}, {"data": "mixed", "weight": "wild"}):
         yield from (case.but(out_dtype=dtype, **changes) for dtype in EIGHT_BITS)
 
 
 def _maxima(case: Case) -> Iterator[Case]:
-    yield case
+    yield from (case, case.but(data="spiky", scale=-4.0, **NEUTRAL))  # whose peaks are negative
     for scale in ("clipping", "none"):
         yield from (_in_blocks(case).but(out_dtype=each, y_scale=scale) for each in EIGHT_BITS)
 
@@ -131,9 +132,14 @@ def _running(case: Case) -> Iterator[Case]:
     yield DEGENERACY.at(case, "empty")
 
 
+def showing_order(case: Case) -> Case:
+    """Many values of h, and no bias whose own rounding would hide theirs."""
+    return plain(case, 32, 64).but(bias="neutral")
+
+
 def _ordered(case: Case) -> Iterator[Case]:
     if case.narrow:
-        yield from (case, pinned.pairs(case).but(bias="none"), pinned.pairs(case).but(**NEUTRAL))
+        yield from varying({}, {"bias": "none"}, {"bias": "random"})(showing_order(case))
 
 
 # fmt: off
@@ -154,7 +160,8 @@ CHECKS = (
     Check("fused.quantise", _quantised, about=("y", "dtype")),
     Check("fused.scale", _computed_scales, about=("y_scale",), without="it computes no scale"),
     Check("fused.amax", _maxima, about=("amax",), without="it returns no `amax`"),
-    Check("fused.buffer", _buffers, about=("out", "y")),
+    Check("fused.buffer", _buffers, about=("out", "y", "surroundings"),
+          claims=("memory.surroundings",)),
     Check("fused.strides", _views, about=("y", "sum", *_BACKWARD)),
     Check("fused.bias", varying({}, {"bias": "wild"}, {"dy": "random"}, borrows=("bias",)),
           _borrows("bias"), about=("y", *_BACKWARD), claims=("affine",), needs=("parameters",)),
@@ -163,6 +170,6 @@ CHECKS = (
     Check("fused.running", _running, _borrows("running_mean"), about=("y", "running", *_BACKWARD),
           needs=("running",)),
     Check("fused.rounding", _ordered, about=("order",),
-          without="it concerns 16-bit x, under a declared order of rounding"),
+          without="it concerns 16-bit x, and a declared order that later stages do not hide"),
 )
 # fmt: on

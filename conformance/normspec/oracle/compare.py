@@ -152,7 +152,7 @@ def _blocks(
         if SLOTS[name].per in ("parameter", "modulation") and SLOTS[name].subject != "running"
     }
     copies = within.copies() if within and (sums or case.borrows) else {}
-    kind = FusedTruth if case.keywords or case.saved or shares or ordered else Truth
+    kind = FusedTruth if case.fused or shares or ordered else Truth
     for index in [()] if substitute else _indices(groups, whole_channels="running" in case.borrows):
         arrays = {name: _cut(view, index) for name, view in views.items()}
         truth = kind(case, groups, arrays, conventions, arithmetic)

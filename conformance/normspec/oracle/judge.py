@@ -139,6 +139,8 @@ def observed_order(outcome: Outcome, conventions: Conventions) -> str:
         for order in ("once", "before-weight")
         if compare(call, y, conventions.declare({"rounding": order}), "ordered")["y"].ratio <= 1
     ]
+    if call.case.staged:  # The roundings of later stages hide whether h had one.
+        return "once" * ("once" in fitting)
     return "other" if not fitting else fitting[0] * (len(fitting) == 1)
 
 

@@ -116,7 +116,11 @@ def _facts(report: Report) -> Iterator[Text]:
 
 def _warnings(report: Report) -> Iterator[Text]:
     """What a reader must not miss stands last, where a terminal stops."""
-    counts = Counter(r.status for r in report.results if r.op in (present(report) or OPS))
+    is_fused = any(result.area == "fused" and result.cases for result in report.results)
+    ops = present(report) or OPS
+    counts = Counter(
+        r.status for r in report.results if r.op in ops and (is_fused or r.area != "fused")
+    )
     tally = ", ".join(f"{number} {status}" for status, number in counts.most_common())
     yield Text(f"Results: {tally or 'none'}.", "dim")
     for sentence in (*report.backend.hints, *missing_gradients(report)):

@@ -55,7 +55,8 @@ class Ledger:
         """Whether the case bears on a clause that was asked for."""
         if _ANY in self._selected:
             return True
-        subjects = {SUBJECTS[name] for name in case.outputs}
+        subjects: set[str] = {SUBJECTS[name] for name in (*case.outputs, *case.further_outputs)}
+        subjects |= {"order"} if self._session.conventions.rounding != "any" else set()
         return any(bears_on(row, case, each).intersection(self._selected) for each in subjects)
 
     def credit(self, row: Row, case: Case, outcome: Outcome) -> None:

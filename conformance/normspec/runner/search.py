@@ -12,6 +12,7 @@ from normspec.cases.case import Case
 from normspec.cases.cost import CALL, Meter
 from normspec.cases.plan import Plan, effort_of, endless, plans, seed_of
 from normspec.cases.space import Choices, Pick, Row, Space
+from normspec.checks.fused import showing_order
 from normspec.checks.procedures import values
 from normspec.diagnosis.blame import Finding, attempt
 from normspec.oracle.judge import observed_order
@@ -89,9 +90,9 @@ class Search:
         return Searched(self._ledger.hand_over(), coverage, self._can_go_on, support)
 
     def _order(self) -> str:
-        """The order of rounding in the plainest call."""
+        """The order of rounding in an ordinary call."""
         has_one = self._plain.narrow and not self._plain.backward and self._can_go_on
-        outcome = attempt(values, self._session, self._plain) if has_one else None
+        outcome = attempt(values, self._session, showing_order(self._plain)) if has_one else None
         return observed_order(outcome, self._session.conventions) if outcome else ""
 
     @property

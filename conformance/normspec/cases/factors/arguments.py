@@ -177,7 +177,11 @@ DIFFERENTIATED = Factor(
 # Dense arrays, every parameter and no mask: every kernel's fast path.
 CALL = Factor(
     "call",
-    (Level(["varied"], weight=0.1), Level(["plain"], "the call is plain", weight=2, cost=0.5)),
+    (
+        Level(["varied"], weight=0.1),
+        Level(["plain", "dense"], "the call is plain", weight=2, cost=0.5),
+        Level(["plain"], "only the arrays of its stages are views", weight=1, needs="stage arrays"),
+    ),
     free=True,
     read=lambda _: None,  # It follows from the others, and from what the backend takes.
     put=lambda case, *_: case,

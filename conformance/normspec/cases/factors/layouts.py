@@ -71,7 +71,7 @@ def _layout(
         cause=cause,
         applies=(lambda _: True) if is_optional else taking(array),
         needs=frozenset({"strides", array if is_optional else needs.get(slot.needs, "strides")}),
-        unless={"call": "plain", slot.needs: "none"},
+        unless={"call": "dense" if is_optional else "plain", slot.needs: "none"},
         free=True,
         read=read,
         remove=compacted,

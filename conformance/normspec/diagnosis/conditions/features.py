@@ -58,9 +58,6 @@ def features_of(case: Case, has: Collection[str], required: Collection[str] = ()
     found = [_ONE_VALUE, _SAME_SIZE, LONG_AXES]
     if "mask" in has:
         found += [_EMPTY_GROUP, *[_EMPTY_CHANNEL] * case.divided]
-    if "autodiff" in has and "parameters" in has and case.operator.takes("bias"):
-        # The forward that is differentiated has a bias, though no backward takes one.
-        found.append(replace(_levels(arguments.BIAS), read=lambda c: int("dbias" not in c.outputs)))
     for factor in FACTORS:
         spoken_for = factor in (*OF_VALUES, DEGENERACY, GROUPING, arguments.CALL)
         if factor.levels and factor.applies(case) and factor.needs <= {*has} and not spoken_for:

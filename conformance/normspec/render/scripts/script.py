@@ -94,7 +94,7 @@ def _call(session: Recorder, call: Call, derived: bool, again: bool = False) -> 
     """Lines that build the arguments; the last makes the call."""
     case, lines = call.case, []
     signature = case.signature
-    for name in (*signature.inputs, *["bias"] * derived):
+    for name in signature.inputs:
         if name not in call.arrays:
             lines.append(f"{name} = None")
             continue
