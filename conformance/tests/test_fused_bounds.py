@@ -14,8 +14,10 @@ from normspec.oracle.bounds import Arithmetic
 from normspec.oracle.compare import expectations
 from normspec.oracle.judge import judge
 from normspec.oracle.outcome import Outcome
+from normspec.oracle.truth import Expected
 from normspec_adapters import Conventions
 from normspec_reference.activations import Activations
+from normspec_reference.stages import Stages
 from rough_kernel import TOPS, Kernel, Rough
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -191,3 +193,13 @@ def test_an_order_of_rounding_passes_only_where_it_is_seen(dtype, gate, kept, de
     assert [each.subject for each in outcome.problems] == ["order"] * (
         is_judged and kept != declared
     )
+
+
+def test_the_bound_is_that_of_the_example_in_the_spec():
+    of = Arithmetic("bfloat16", "worst-case")
+    stages = Stages(bounded.BoundedActivations(), gate=bounded.Bounded(of, np.array(1.0)))
+    a = stages.forward(bounded.Bounded(of, 2.0, 0.02))
+    assert np.round(store.as_float(Expected(a.value, a.error), "bfloat16"), 4).tolist() == [
+        1.4621,
+        0.0559,
+    ]

@@ -12,6 +12,11 @@ from sphinx.util.docutils import SphinxDirective
 from normspec.spec import clauses
 
 
+def label(id: str, page: str) -> str:
+    """What a link from this page calls a clause: in spec/1.0/, that version's own."""
+    return "/".join([*page.split("/")[1:-1], id])
+
+
 class ClauseDirective(SphinxDirective):
     required_arguments = 1
     has_content = True
@@ -37,7 +42,7 @@ class ClauseDirective(SphinxDirective):
             ),
         ]
         labels = self.env.domains.standard_domain
-        labels.note_hyperlink_target(id, self.env.docname, id, title=id)
+        labels.note_hyperlink_target(label(id, self.env.docname), self.env.docname, id, title=id)
         body = self.parse_content_to_nodes()
         return [nodes.container("", head, *body, ids=[id], classes=["clause", level.lower()])]
 
@@ -47,8 +52,9 @@ def link_mentions(app: Sphinx, doctree: nodes.document) -> None:
     for code in list(doctree.findall(nodes.literal)):
         linked = isinstance(code.parent, nodes.reference | nodes.inline | nodes.title)
         if code.astext() in clauses() and not linked:
+            target = label(code.astext(), app.env.docname)
             link = addnodes.pending_xref(
-                "", code.deepcopy(), refdomain=None, reftype="myst", reftarget=code.astext()
+                "", code.deepcopy(), refdomain=None, reftype="myst", reftarget=target
             )
             link.update_all_atts({"refexplicit": True, "refdoc": app.env.docname})
             link[0] = nodes.inline("", "", link[0])

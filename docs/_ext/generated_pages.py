@@ -42,11 +42,27 @@ def pages() -> dict[str, str]:
     spec["spec/operators"] = spec["spec/operators"].replace(
         "\n## ", "\n{{ groups-picture }}\n\n## ", 1
     )
-    return spec | {
-        run.page.removesuffix(".html"): backend_pages.page(run, run.report)
-        for run in runs()
-        if run.report is not None
-    }
+    return (
+        spec
+        | _earlier_versions()
+        | {
+            run.page.removesuffix(".html"): backend_pages.page(run, run.report)
+            for run in runs()
+            if run.report is not None
+        }
+    )
+
+
+def _earlier_versions() -> dict[str, str]:
+    """Their chapters, each under a notice, and with links that lead to their own clauses."""
+    found = {}
+    for path in spec_folder().glob("*/*.md"):
+        version = path.parent.name
+        text = re.sub(r"\]\(#(\w+\.)", rf"](#{version}/\1", path.read_text("utf-8"))
+        notice = f"This is version {version}, kept as it was. See the [current one](../index.md)."
+        text = text.replace("\n", f"\n\n:::{{note}}\n{notice}\n:::\n", 1)
+        found[f"spec/{version}/{path.stem}"] = f"---\norphan: true\nnosearch: true\n---\n\n{text}"
+    return found
 
 
 def write_stubs(app: Sphinx, config: Config) -> None:
@@ -56,7 +72,8 @@ def write_stubs(app: Sphinx, config: Config) -> None:
         folder.mkdir()
         (folder / ".gitignore").write_text("*\n")
     for name in pages():
-        (app.srcdir / f"{name}.md").touch()
+        (stub := app.srcdir / f"{name}.md").parent.mkdir(exist_ok=True)
+        stub.touch()
 
 
 def fill_in(app: Sphinx, name: str, source: list[str]) -> None:

@@ -34,6 +34,8 @@ def _chapter(path: Path) -> Tag:
     for link in article.select("a[href]:not([href*='://'])"):
         page, _, fragment = str(link["href"]).partition("#")
         link["href"] = "#" + _anchor(Path(page or path).stem, fragment)
+        if "/" in page:  # An earlier version, which this page does not hold.
+            link.unwrap()
     article.insert(0, Tag(name="span", attrs={"id": _anchor(path.stem, "")}))
     return article
 

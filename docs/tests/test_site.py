@@ -64,6 +64,16 @@ def test_each_clause_has_its_id_as_anchor_and_permalink(site):
             assert box.select_one(".level").text == clauses()[box["id"]].level
 
 
+def test_version_1_0_is_linked_and_keeps_to_its_own_clauses(site):
+    assert page(site / "spec/index.html").select("article a[href='1.0/index.html']")
+    paths = [*site.glob("spec/1.0/*.html")]
+    boxes = {box["id"] for path in paths for box in page(path).select(".clause")}
+    assert boxes == {id for id in clauses() if not id.startswith("fused.")}
+    for path in paths:
+        links = page(path).select("article a[href]:not([href*='://'])")
+        assert [link["href"] for link in links if "/" in link["href"]] == ["../index.html"]
+
+
 def test_the_single_page_stands_alone(site):
     path = site / SINGLE_PAGE
     assert f"Version {spec_version()}" in page(path).text

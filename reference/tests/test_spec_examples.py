@@ -1,6 +1,7 @@
-"""The examples in the specification are executed."""
+"""The examples in the specification are executed, and its earlier versions are kept."""
 
 import doctest
+import hashlib
 import re
 from pathlib import Path
 
@@ -29,3 +30,9 @@ def test_every_clause_that_is_named_exists():
     named = set(re.findall(rf"(?:`|\(#)((?:{areas})\.[a-z-]+)[`)]", text))
     assert named
     assert named <= defined
+
+
+def test_version_1_0_is_as_it_was_released():
+    files = b"".join(path.name.encode() + path.read_bytes() for path in sorted(SPEC.glob("1.0/*")))
+    released = "1944e1f8cccb0d70c32974e83766e98767d5e165dbe36e016e8e8e9b59165d7d"
+    assert hashlib.sha256(files).hexdigest() == released
