@@ -5,6 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+import normspec
 import normspec_reference
 from normspec_adapters import Unsupported
 from normspec_adapters.backends import BUILTINS
@@ -12,8 +13,17 @@ from normspec_adapters.operators import OPS, SIGNATURES
 from normspec_adapters.targets import load_target
 
 CHANNELS_LAST = {"flax", "flax-stable", "keras", "mlx"}
+# Each fused target, with the clauses that are about its features.
+FUSED = {
+    "onnxruntime-saved": ["statistics", "heads"],
+    "onnxruntime-skip": ["residual", "sum", "statistics"],
+    "transformers-mamba2": ["gate", "gradient", "heads"],
+    "transformers-qwen3-next": ["gate", "gradient"],
+}
 TARGETS = [
-    name for name in BUILTINS if "cuda" not in name and name not in ("cupy", "torch-compile")
+    name
+    for name in BUILTINS
+    if "cuda" not in name and name not in ("cupy", "torch-compile", "torch-native", *FUSED)
 ]
 LACKING = {("jax", "rms_norm"), ("jax", "group_norm"), ("equinox", "instance_norm")}
 SHAPE = (3, 4, 4)
@@ -104,6 +114,38 @@ def test_onnxruntime_takes_bfloat16():
 
 
 @pytest.mark.parametrize(
+    ("target", "dtype"), [*((name, "float32") for name in FUSED), ("onnxruntime-skip", "bfloat16")]
+)
+def test_fused_features_are_translated(target, dtype):
+    clauses = [f"fused.{name}" for name in FUSED[target]]
+    report = normspec.check(load(target), clauses=clauses, dtypes=[dtype], profile="quick")
+    assert {result.clause for result in report.results if result.status == "pass"} == {*clauses}
+    assert not any(result.failed for result in report.results)
+
+
+@pytest.mark.parametrize("op", ["layer_norm", "batch_norm", "group_norm"])
+def test_native_backwards_take_their_own_statistics(op):
+    adapter, backward = load("torch-native"), f"{op}_backward"
+    put, kernels = adapter.library.put, adapter.kernels
+    arrays, keywords = arguments("torch-native", op)
+    inputs = [*map(put, arrays)]
+    saved = kernels[op].function(*inputs, **{k: keywords[k] for k in kernels[op].keywords})
+    arrays, keywords = arguments("torch-native", backward)
+    given = keywords | saved | {"bias": inputs[2]}
+    named = {k: given[k] for k in kernels[backward].keywords}
+    got = kernels[backward].function(*map(put, arrays), **named)
+    want = getattr(normspec_reference, backward)(*arrays, **keywords)
+    for one, other in zip(got, want, strict=True):
+        np.testing.assert_allclose(one, other, atol=1e-4)
+
+
+def test_native_instance_norm_keeps_running_statistics():
+    options = {"ops": ["instance_norm"], "dtypes": ["float64"], "profile": "quick"}
+    report = normspec.check(load("torch-native"), clauses=["fused.running"], **options)
+    assert [r.status for r in report.results if r.area == "fused"] == ["pass"]
+
+
+@pytest.mark.parametrize(
     ("target", "op", "changes"),
     [
         ("torch", "layer_norm", {"axes": (1,)}),
@@ -116,6 +158,7 @@ def test_onnxruntime_takes_bfloat16():
         ("mlx", "batch_norm", {"channel_axis": 1}),
         ("onnxruntime", "instance_norm", {"dtype": "float64"}),
         ("onnxruntime", "rms_norm", {"weight": None}),
+        ("transformers-mamba2", "rms_norm", {"weight": None}),
     ],
 )
 def test_what_a_framework_lacks_is_declined(target, op, changes):

@@ -102,7 +102,7 @@ def instance_norm(
 
 
 def adapter(name: str, arrays: str) -> Adapter:
-    backwards = [layer_norm_backward, batch_norm_backward, group_norm_backward]
+    backwards = (layer_norm_backward, batch_norm_backward, group_norm_backward)
     return Adapter(
         name=name,
         functions=[layer_norm, rms_norm, batch_norm, group_norm, instance_norm, *backwards],
