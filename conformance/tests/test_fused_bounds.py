@@ -183,7 +183,7 @@ def test_a_computed_scale_neither_clips_nor_wastes_the_range(scale, right):
 @pytest.mark.parametrize("gate", ["none", "neutral"])
 @pytest.mark.parametrize(("kept", "declared"), list(product(["once", "before-weight"], repeat=2)))
 def test_an_order_of_rounding_passes_only_where_it_is_seen(dtype, gate, kept, declared):
-    call = fill(Case("rms_norm", dtype, (8, 64), gate=gate))
+    call = fill(Case("layer_norm", dtype, (8, 64), bias="neutral", gate=gate))
     rough = Rough(call.case, np.random.default_rng(0))
     rough.phi_error = 0
     y = Kernel(call, Conventions(rounding=kept), rough).forward()["y"]

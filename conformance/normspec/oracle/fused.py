@@ -152,7 +152,8 @@ class FusedTruth(Truth):
             error = error + h.size * self.weight_size * (of.step if self.one_plus else 2 * of.u)
         a = Bounded(of, value, error)
         if bias is not None:
-            a = Bounded(of, value + bias, a.stepped().error + 2 * of.u * np.abs(bias))
+            added = a.stepped().error + 2 * of.u * np.abs(bias)
+            a = Bounded(of, value + bias, np.where(bias == 0, error, added))
         return self._real(a.in_range())
 
     @cached_property
