@@ -11,7 +11,7 @@ from typing import NamedTuple
 from normspec.backend.session import Session
 from normspec.cases.case import Case
 from normspec.cases.factor import Factor
-from normspec.cases.factors import FACTORS, stages
+from normspec.cases.factors import FACTORS, layouts, stages
 from normspec.cases.factors.arguments import MIXED, WIDE_PARAMETERS
 from normspec.cases.factors.data import DATA, EPS
 from normspec.cases.geometry import plain
@@ -20,7 +20,7 @@ from normspec.checks.catalogue import CHECKS
 from normspec.checks.check import Check
 from normspec.checks.procedures import Procedure, values
 from normspec.diagnosis import severity
-from normspec.diagnosis.stages import completed
+from normspec.diagnosis.stages import FURTHER, completed
 from normspec.oracle.outcome import SUBJECTS, Outcome, Problem, Subject
 from normspec.results.records import RANKS, Cell, Rank
 from normspec_adapters import NotApplicable, Unsupported
@@ -202,7 +202,10 @@ def _culprit(
     subject, shown = problem.subject, problem
 
     def charged(factor: Factor) -> Finding:
-        clause = _concerning(factor.charge(case, subject) or HOME[subject], case)
+        # A layout that is misread is the same fault, whichever output shows it.
+        is_layout = factor in (*layouts.FACTORS, *layouts.OF_STAGES) and subject in FURTHER
+        shown_in = SUBJECTS[case.outputs[0]] if is_layout else subject
+        clause = _concerning(factor.charge(case, shown_in) or HOME[subject], case)
         return Finding(clause, check.clause, case, shown, factor.name)
 
     if subject not in SUBJECTS.values() and subject != "dtype":

@@ -122,18 +122,17 @@ def _never_answers(experiment: Experiment, case: Case) -> Diagnosis | None:
 
 def _as_stated(kind: str, text: str, experiment: Experiment) -> Diagnosis:
     """A problem that is its own cause."""
+    ours = experiment.finding.problem
 
     def explains(other: Experiment, case: Case) -> bool:
-        ours, theirs = experiment.finding, other.finding
-        if (ours.problem.subject, other.subject) == ("dtype", "sum"):  # It cannot then be exact.
-            outcome = other.outcome(case)
-            return any(
-                p.message == ours.problem.message for p in (outcome.problems if outcome else ())
-            )
-        alike = (
-            ours.problem.subject in ("dtype", "out")
-            or theirs.problem.message == ours.problem.message
-        )
-        return theirs.problem.subject == ours.problem.subject and alike
+        match ours.subject, other.subject:
+            case ("dtype", "dtype") | ("out", "out"):
+                return True
+            case "dtype", "sum":  # It cannot then be exact.
+                outcome = other.outcome(case)
+                return outcome is not None and ours in outcome.problems
+            case "out", "masked":  # The poison is left there too.
+                return "out" in case.keywords
+        return (other.subject, other.finding.problem.message) == (ours.subject, ours.message)
 
     return Diagnosis(Cause(kind, text), explains)

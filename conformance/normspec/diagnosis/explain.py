@@ -7,7 +7,7 @@ from normspec.diagnosis.experiment import Experiment
 from normspec.diagnosis.faults import Fault, is_optional
 from normspec.diagnosis.investigate import as_it_is, can_be_varied, experiment_on, investigate
 from normspec.diagnosis.sorting import sorted_out
-from normspec.diagnosis.stages import completed, is_fused
+from normspec.diagnosis.stages import FURTHER, completed
 from normspec.results.records import Failure
 from normspec.spec import clauses
 
@@ -129,5 +129,5 @@ def _precedence(finding: Finding) -> tuple[bool | int, ...]:
 def _is_secondary(finding: Finding) -> bool:
     """Whether it is in an output of a fused kernel that a fault of y or dx would spoil too."""
     subject = finding.problem.subject
-    beside_dx = subject == "parameters" and is_fused(finding.case)
-    return beside_dx or subject in ("sum", "statistics", "y_scale", "amax", "stages", "order")
+    beside_dx = subject == "parameters" and finding.case.fused
+    return beside_dx or subject in FURTHER

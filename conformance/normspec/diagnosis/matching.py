@@ -13,11 +13,13 @@ from normspec.cases.matrix import Matrix
 from normspec.diagnosis.blame import attempt
 from normspec.diagnosis.experiment import Diagnosis, Experiment
 from normspec.diagnosis.formulas import formulas
-from normspec.diagnosis.stages import FIELDS, in_play, is_bare, is_fused
+from normspec.diagnosis.stages import FIELDS, in_play, is_bare
+from normspec.oracle.bounds import Model
 from normspec.oracle.compare import Substitute, compare
 from normspec.oracle.outcome import SUBJECTS, Outcome, Subject
 from normspec.results.records import Cause
 from normspec.text import listed
+from normspec_adapters import Conventions
 from normspec_adapters.operators import RUNNING
 
 _MEANING = {
@@ -129,43 +131,58 @@ def wrong_formula(experiment: Experiment, case: Case) -> Diagnosis | None:
     """One wrong formula, and no other, predicts the outputs of every probe."""
     experiment = experiment.by_value()
     found = experiment.problem(case)
-    if not found or not found.output or found.subject == "masked" or not case.size:
+    if not found or not found.output or found.subject in ("masked", "order") or not case.size:
         return None
-    eps = _observed_eps(experiment, case)
-    clauses = {f.cause: f.clause for f in formulas(experiment.as_run(case), found.subject, eps)}
-    fitting = [*clauses]
-    telling, wrong = 0, dict[str, None]()
-    for probe in chain([case], probes(experiment, case)) if fitting else ():
+    eps, run = _observed_eps(experiment, case), experiment.as_run(case)
+    clauses = {each.cause: each.clause for each in formulas(run, found.subject, eps)}
+    fitting, telling, wrong, seen = [*clauses], 0, set[str](), list[Outcome]()
+    predicting = partial(_predicting, experiment.session.conventions, eps)
+    for probe in chain([case], probes(experiment, case)):
         outcome = experiment.outcome(probe)
         renumbered = len(probe.shape) != len(case.shape) and fitting[0].kind == "wrong-axes"
         if outcome and outcome.outputs and not renumbered:
-            wrong |= dict.fromkeys(problem.output for problem in outcome.problems)
-            fitting = _predicting(experiment, outcome, eps, fitting.__contains__, wrong)
+            seen.append(outcome)
+            wrong |= _wrong(outcome)
+            fitting = predicting(outcome, found.subject, fitting.__contains__, wrong)
             telling += _tells(outcome, found.subject)
         if not fitting:
             return None
-    if case.outputs[0] not in wrong:  # A gate on the other side would spoil that too.
-        fitting = [cause for cause in fitting if cause.kind not in ("gate-before", "gate-after")]
+    main = case.outputs[0]
+    fitting = [cause for cause in fitting if _goes_with(cause, found.subject, main in wrong)]
     kinds = {cause.kind for cause in fitting}
     # Probes that pass fit any formula which is nearly right, and NaN or zeros fit too many.
     if telling < 2 or len(kinds) != 1 or (fitting[0].kind in _ONE_OF and len(fitting) > 1):
         return None
+    cause = fitting[0]
 
-    def same(cause: Cause) -> bool:
+    def same(other: Cause) -> bool:
         # The wrong axes have other numbers at another rank.
-        return cause == fitting[0] or cause.kind == fitting[0].kind == "wrong-axes"
+        return other == cause or other.kind == cause.kind == "wrong-axes"
 
     def explains(other: Experiment, case: Case) -> bool:
         other = other.by_value()
         outcome = other.outcome(case)
-        names = [problem.output for problem in outcome.problems] if outcome else []
-        return bool(
-            outcome and other.problem(case) and _predicting(other, outcome, eps, same, names)
-        )
+        found = outcome and other.problem(case)
+        return bool(outcome and found and predicting(outcome, other.subject, same, _wrong(outcome)))
 
-    return Diagnosis(
-        _confined(fitting[0], experiment.as_run(case), wrong), explains, clauses[fitting[0]]
-    )
+    # Name the outputs that have the fault, if y or dx would have shown it and did not.
+    names, text = sorted(wrong - {"", *RUNNING}), cause.text
+    is_new = run.fused or not wrong.isdisjoint(run.further_outputs)
+    is_apart = is_new and names and main not in names and {*names}.isdisjoint(text.split())
+    if is_apart and not all(predicting(each, SUBJECTS[main], same, [main]) for each in seen):
+        text += f", in {listed(names)}"
+    return Diagnosis(Cause(cause.kind, text), explains, clauses[cause])
+
+
+def _wrong(outcome: Outcome) -> set[str]:
+    return {problem.output for problem in outcome.problems}
+
+
+def _goes_with(cause: Cause, subject: Subject, main_is_wrong: bool) -> bool:
+    """Whether a formula that fits one output is likely, given how y or dx has fared."""
+    if subject in ("y_scale", "amax"):  # So few numbers fit too much by themselves.
+        return cause.kind.startswith(("max-", "amax-")) != main_is_wrong
+    return main_is_wrong or cause.kind not in ("gate-before", "gate-after")
 
 
 def _tells(outcome: Outcome, subject: Subject) -> bool:
@@ -173,19 +190,10 @@ def _tells(outcome: Outcome, subject: Subject) -> bool:
     problem = outcome.problem(subject)
     if not problem or problem.output not in outcome.outputs:
         return False
-    got = outcome.outputs[problem.output].astype(np.float64)
+    case, got = outcome.call.case, outcome.outputs[problem.output].astype(np.float64)
     # Some formulae of the stages say just which values are not finite, or not exact.
-    measured = problem.ratio is not None or is_fused(outcome.call.case)
+    measured = problem.ratio is not None or case.fused or "running" in case.borrows
     return measured and bool(got[np.isfinite(got)].any())
-
-
-def _confined(cause: Cause, case: Case, wrong: Collection[str]) -> Cause:
-    """The cause, naming the outputs that have it if y or dx does not."""
-    names = [name for name in wrong if name and name not in RUNNING]
-    new = is_fused(case) or {*names} & {*case.further_outputs}
-    if not new or case.outputs[0] in names or not names or {*names} & {*cause.text.split()}:
-        return cause
-    return Cause(cause.kind, f"{cause.text}, in {listed(sorted(names))}")
 
 
 def probes(experiment: Experiment, case: Case) -> Iterator[Case]:
@@ -237,35 +245,38 @@ def _grown(case: Case) -> list[tuple[int, ...]]:
 
 
 def _predicting(
-    experiment: Experiment,
-    outcome: Outcome,
+    conventions: Conventions,
     eps: float | None,
+    outcome: Outcome,
+    subject: Subject,
     wanted: Callable[[Cause], bool],
     wrong: Collection[str],
 ) -> list[Cause]:
-    """Those of the wanted causes whose formula gives the outcome's outputs.
+    """Those of the wanted causes whose formula gives the outcome's outputs of one subject.
 
     A fused kernel has a line of code for each, so only those that were seen to be `wrong` count.
     """
     call = outcome.judged_as[0] if outcome.judged_as else outcome.call
-    conventions = experiment.session.conventions
-    outputs = {n: a for n, a in outcome.outputs.items() if SUBJECTS[n] == experiment.subject}
-    if (is_fused(call.case) or experiment.subject == "statistics") and outputs.keys() & wrong:
+    problem = outcome.problem(subject)
+    # A y that is only just within its bound may have broken the tighter one of an order.
+    model: Model = "ordered" if subject == "order" else "worst-case"
+    subject = "y" if subject == "order" else subject
+    outputs = {n: a for n, a in outcome.outputs.items() if SUBJECTS[n] == subject}
+    if (call.case.fused or subject == "statistics") and outputs.keys() & wrong:
         outputs = {name: array for name, array in outputs.items() if name in wrong}
     if call.case.quantised and "y_scale" not in call.arrays:
         outputs.pop("y", None)  # It means nothing alone.
 
     # The bound is that of the true formula, so a far-off one gets some room.
-    problem = outcome.problem(experiment.subject)
     room = min(max(1, (problem.ratio or 0) / 100 if problem else 0), 16)
 
     def predicts(substitute: Substitute) -> bool:
-        found = compare(call, outputs, conventions, substitute=substitute)
+        found = compare(call, outputs, conventions, model, substitute)
         # A formula that leaves the wrong output outside the bound's domain predicts nothing.
         silent = problem and problem.output in found and found[problem.output].ratio < 0
         return not silent and max(each.ratio for each in found.values()) <= room
 
-    candidates = formulas(call.case, experiment.subject, eps) if outputs and call.case.size else ()
+    candidates = formulas(call.case, subject, eps) if outputs and call.case.size else ()
     return [cause for cause, substitute, _ in candidates if wanted(cause) and predicts(substitute)]
 
 

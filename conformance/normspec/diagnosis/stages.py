@@ -7,15 +7,14 @@ case as it was run.
 from normspec.backend.session import Session
 from normspec.cases.case import Case
 from normspec_adapters import NotApplicable, Unsupported
+from normspec_adapters.operators import OPERATORS
 
 _ARRAYS = ("residual", "dsum", "adaptive_scale", "adaptive_shift", "gate")
 FIELDS = (*_ARRAYS, "activation", "out_dtype", "y_scale", "out", "saved", "heads", "borrows")
 """Those of a case that say which optional keywords it has."""
+FURTHER = ("sum", "statistics", "y_scale", "amax", "stages", "order")
+"""The subjects that a fault of y or dx would spoil too."""
 _IDLE = ("none", "neutral")
-
-
-def is_fused(case: Case) -> bool:
-    return bool(case.keywords or case.saved or case.per_head)
 
 
 def completed(session: Session, case: Case) -> Case:
@@ -24,6 +23,8 @@ def completed(session: Session, case: Case) -> Case:
         run = session.suit(case) if session.live else case
     except (Unsupported, NotApplicable):
         return case
+    if not OPERATORS[case.op].borrows:  # Its backward gets the bias without being asked.
+        run = run.but(borrows=case.borrows)
     fields = (*FIELDS, *["bias"] * (run.borrows != case.borrows))
     return case.but(**{name: getattr(run, name) for name in fields})
 

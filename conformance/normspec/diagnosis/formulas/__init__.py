@@ -41,8 +41,10 @@ def formulas(case: Case, subject: Subject, observed_eps: float | None) -> Iterat
 
 
 def _plain(case: Case, subject: Subject, observed_eps: float | None) -> Rows:
-    if subject in ("sum", "y_scale", "amax", "order"):
+    if subject in ("sum", "order"):
         return
+    if subject in ("y_scale", "amax"):  # They follow a wrong y.
+        subject = "y"
     if subject == "running":
         yield from of_running(case)
     else:
@@ -74,8 +76,8 @@ _FUSED: dict[Subject, dict[_Table, str]] = {
     "running": {stages.of_residual: ""},
     "sum": {stages.of_residual: "", stores.of_sum: ""},
     "statistics": {stages.of_residual: "", stages.of_gate: "", stores.of_returned_statistics: ""},
-    "y_scale": {partial(stores.of_maxima, name="y_scale"): ""},
-    "amax": {partial(stores.of_maxima, name="amax"): ""},
+    "y_scale": _OF_RESULT | {partial(stores.of_maxima, name="y_scale"): ""},
+    "amax": _OF_RESULT | {partial(stores.of_maxima, name="amax"): ""},
     "dx": _OF_GRADIENTS | {gradients.of_dsum: "fused.dsum", gradients.of_dx_alone: _GRADIENT},
     "parameters": _OF_GRADIENTS,
     "stages": dict.fromkeys((*_OF_GRADIENTS, gradients.of_stage_gradients), ""),

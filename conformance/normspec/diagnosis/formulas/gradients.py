@@ -112,5 +112,5 @@ def of_stage_gradients(case: Case) -> FusedRows:
 
 def of_affine(case: Case) -> FusedRows:
     """What a backward forgets as it works out the argument of the later stages."""
-    if "bias" in case.inputs:
+    if "bias" in case.inputs and case.staged:
         yield "affine-ignored", "ignores the bias", taking(bias=lambda t, bias: 0 * bias)
