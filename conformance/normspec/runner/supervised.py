@@ -125,6 +125,9 @@ class WorkerProcess:
             if self._pipe in ready:
                 return self._pipe.recv()
             if self._process.sentinel in ready or not self._listen():
+                # It may have answered, and then ended, since the wait.
+                if self._pipe.poll():
+                    return self._pipe.recv()
                 raise EOFError
             if vigil is None or vigil.number != log.running:
                 vigil = Vigil(log, self._name, self._order.patience)
