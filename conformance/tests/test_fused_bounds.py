@@ -124,7 +124,7 @@ def test_quotients_and_roots_may_be_out_by_two_ulp(op, name, n):
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32"])
-@pytest.mark.parametrize("momentum", [0.01, 0.3, 1.0])
+@pytest.mark.parametrize("momentum", [0.0, 0.01, 0.3, 1.0])
 def test_instance_norm_may_blend_each_example_and_then_average(dtype, momentum):
     case = Case("instance_norm", dtype, (40, 50, 3), borrows=("running",), momentum=momentum)
     call, rough = fill(case), Rough(case.but(shape=(50, 1)), np.random.default_rng(0))

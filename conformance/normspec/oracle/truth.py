@@ -129,10 +129,10 @@ class Truth:
             definition.over_examples(np, each, self.groups, self.n, copies)
             for each in (batch, np.abs(batch), error)
         )
-        if n is not self.n:  # The examples may be summed after each has been blended in.
-            error = error + self.arithmetic.summing(n + 4) * (size + np.abs(old) / (m or 1))
         want = definition.blend(np, old, batch, m, n)
         bound = bounds.running_bound(self.arithmetic, format_of(dtype), m, old, size, error)
+        if n is not self.n:  # The examples may be summed after each has been blended in.
+            bound = bound + self.arithmetic.summing(n + 4) * (m * size + np.abs(old))
         fits = (
             np.maximum(np.abs(want), size) + np.nan_to_num(bound, posinf=0)
             < format_of(dtype).largest
