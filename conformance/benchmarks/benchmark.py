@@ -91,12 +91,21 @@ def cases():
 
 
 def judging():
-    (our_time, our_memory), (peer_time, peer_memory) = (
+    (small, our_time, our_memory), (peer_small, peer_time, peer_memory) = (
         map(float, subprocess.check_output([sys.executable, HERE / "judging.py", who]).split())
         for who in ("normspec", "peer")
     )
-    row("Judging 4096 × 4096, time", our_time, peer_time, 0.5)
-    row("Judging 4096 × 4096, extra memory", our_memory, peer_memory, 0.25, "MB")
+    row("`assert_correct` on 4 × 64", small * 1e3, peer_small * 1e3, 5, "ms")
+    row("`assert_correct` on 4096 × 4096", our_time, peer_time, 0.5)
+    row("The same, extra memory", our_memory, peer_memory, 0.25, "MB")
+
+
+def fused():
+    """The reference with every optional keyword, beside the same code with none."""
+    every, plain = (
+        process(NORMSPEC, "run", target, repeat=1) for target in ("reference-fused", "numpy")
+    )
+    row("`run reference-fused`", every, plain, 3)
 
 
 def reference():
@@ -164,7 +173,9 @@ def _interfaces(folder, shape):
     return times
 
 
-SECTIONS = {each.__name__: each for each in (runs, cases, judging, reference, startup, interfaces)}
+SECTIONS = {
+    each.__name__: each for each in (runs, fused, cases, judging, reference, startup, interfaces)
+}
 
 if __name__ == "__main__":
     if unknown := set(sys.argv[1:]) - SECTIONS.keys():
