@@ -383,3 +383,56 @@ def test_the_manual_shows_real_output(run):
     assert len(examples) == 2
     for source, line, output in examples:
         assert settled(run(source, *line.split()[2:]).output) == settled(output)
+
+
+def squares_in_its_own_dtype(x):
+    return x * torch.rsqrt((x * x).mean(-1, keepdim=True) + 1e-6)
+
+
+def test_a_layer_that_overflows_within_its_dtypes_range_is_not_accepted():
+    identity = identify(squares_in_its_own_dtype, arrays="torch", dtype="float16")
+    assert (identity.op, bool(identity)) == ("rms_norm", False)
+    assert 256 < identity.breaks_at < 512
+    assert "It gives zeros once |x| reaches" in str(identity)
+    assert identify(squares_in_its_own_dtype, arrays="torch", dtype="float32")
+
+
+def test_the_whole_range_of_float16_is_verified():
+    assert "to 65504" in identify(nn.RMSNorm(64).half()).lines["Verified"]
+
+
+def bound_linen(dtype):
+    layer = linen.LayerNorm(dtype=dtype, param_dtype=dtype)
+    return layer.bind(layer.init(jax.random.key(0), np.ones((2, 64), dtype)))
+
+
+class RoundsFirst(nn.RMSNorm):
+    def forward(self, x):
+        return self.weight * nn.functional.rms_norm(x, (64,), None, 1e-6)
+
+
+class OnePlus(nn.RMSNorm):
+    def forward(self, x):
+        return nn.functional.rms_norm(x.float(), (64,), 1 + self.weight.float(), 1e-6).to(x.dtype)
+
+
+@pytest.mark.parametrize(
+    ("layer", "order"),
+    [
+        (lambda: nn.LayerNorm(64).bfloat16(), "once"),
+        (lambda: nn.GroupNorm(4, 64).half(), "once"),
+        (lambda: RoundsFirst(64).bfloat16(), "before-weight"),
+        (lambda: RoundsFirst(64).half(), "before-weight"),
+        (lambda: OnePlus(64).bfloat16(), "once"),
+        (lambda: bound_linen("bfloat16"), "once"),
+        (lambda: nnx.RMSNorm(64, dtype="float16", param_dtype="float16", rngs=nnx.Rngs(0)), "once"),
+        (lambda: eqx.nn.RMSNorm(512, dtype="bfloat16"), "once"),
+        (lambda: keras.layers.LayerNormalization(dtype="bfloat16"), "once"),
+        (lambda: nn.LayerNorm(64), None),
+        (lambda: nn.LayerNorm(64, elementwise_affine=False), None),
+    ],
+)
+def test_the_order_of_rounding_shows_even_where_the_weights_are_ones(layer, order):
+    made = layer()
+    dtype = getattr(made, "compute_dtype", None)
+    assert identify(made, dtype=dtype).rounding == order

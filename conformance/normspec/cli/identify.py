@@ -30,7 +30,8 @@ def identify(
 ) -> None:
     """Work out from its outputs which normalisation a layer computes.
 
-    Exit status: 0 if an operator fits, 1 if nothing does, 2 if the layer could not be called.
+    Exit status: 0 if an operator fits, 1 if none does or the layer fails on large x, 2 if the
+    layer could not be called.
     """
     from normspec import layers
 

@@ -36,7 +36,7 @@ def identify(
     Returns
     -------
     Identity
-        Prints as a short report, and is false if nothing fits.
+        Prints as a short report, and is false if nothing fits, or if the layer fails on large x.
 
     Raises
     ------

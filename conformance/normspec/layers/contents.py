@@ -21,7 +21,8 @@ _LIBRARY_OF = {
     "mlx": "mlx",
     "cupy": "cupy",
 }
-_NOT_A_WEIGHT = re.compile(r"(bias|beta|shift|offset|mean|var)[^.]*$")
+_BIAS = re.compile(r"(bias|beta|shift|offset)[^.]*$")
+_NOT_A_WEIGHT = re.compile(rf"{_BIAS.pattern}|(mean|var)[^.]*$")
 
 
 class Contents:
@@ -33,6 +34,9 @@ class Contents:
         self.parts = [part for _, part in named]
         self.arrays = [(name, part) for name, part in named if dtype_of(part) in DTYPES]
         self.weights = [each for each in self.arrays if not _NOT_A_WEIGHT.search(each[0])]
+        self.biases = [each for each in self.arrays if _BIAS.search(each[0])]
+        self.variables = [(name, part) for name, part in named if hasattr(type(part), "set_value")]
+        """Those of Flax NNX."""
         self.keras = [p for p in self.parts if "keras" in _packages(p) and hasattr(p, "built")]
 
     def library(self) -> str:
@@ -73,12 +77,15 @@ class Contents:
                 yield from sorted(first, key=len, reverse=True)
             yield from [(a, b, *size), *first, (*size, b, c), size]
 
-    def copy(self) -> Any:
-        """A layer that may be called under `scope` without changing the user's."""
+    def copy(self, instead: Mapping[int, Any] = {}) -> Any:
+        """A layer that may be called under `scope` without changing the user's.
+
+        `instead` has other arrays for it to hold, by the ids of its own.
+        """
         # Neither a module nor a tensor in autograd's graph can be copied. Keras would copy a layer
         # through a saved model, which its subclasses need not survive.
         kept = [p for p in self.parts if isinstance(p, ModuleType) or getattr(p, "grad_fn", None)]
-        memo = {id(part): part for part in kept + self.keras}
+        memo = {id(part): part for part in kept + self.keras} | dict(instead)
         memo |= {id(k): type(k).from_config(k.get_config()) for k in self.keras if not k.built}
 
         def copied(value: Any) -> Any:
@@ -100,9 +107,11 @@ class Contents:
 
         return copied(self.layer)
 
-    def scope(self) -> AbstractContextManager[Any]:
+    def scope(self, instead: Mapping[int, Any] = {}) -> AbstractContextManager[Any]:
         """The setting under which Keras layers, which are not copied, keep their variables."""
-        return sys.modules["keras"].StatelessScope() if self.keras else nullcontext()
+        variables = (variable for layer in self.keras for variable in layer.variables)
+        state = [(each, instead[id(each.value)]) for each in variables if id(each.value) in instead]
+        return sys.modules["keras"].StatelessScope(state) if self.keras else nullcontext()
 
     def _stated(self, *attributes: str) -> list[Any]:
         layers = [part for part in self.parts if callable(part)]

@@ -13,14 +13,20 @@ from normspec.layers.calls import Call, inference_call, matching_calls
 from normspec.layers.fit import Fit, NoFit
 from normspec.layers.model import FLOOR, INSIDE, OUTSIDE, Eps
 from normspec.layers.probe import Probe, Values
+from normspec.layers.rounding import order_of_rounding
 from normspec.text import printable
 
 _PLACES = {INSIDE: "inside", OUTSIDE: "outside", FLOOR: "floor"}
+_ORDERS: dict[str | None, str] = {
+    "once": "once, after the weight",
+    "before-weight": "before the weight, and again after it",
+    "other": "neither once nor just before and after the weight",
+}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Identity:
-    """What a layer computes. It prints as a report, and is false if nothing fits."""
+    """What a layer computes. It prints as a report, and is false if nothing fits throughout."""
 
     shape: tuple[int, ...]
     """The shape of x on which the layer was tried."""
@@ -43,9 +49,13 @@ class Identity:
     """One of "inside", "outside", "floor" and "none", or None if the outputs cannot tell."""
     divisors: tuple[str, ...] = ()
     """Those of "n", "n - 1" and "1" that the variance's divisor may be."""
+    rounding: str | None = None
+    """For a 16-bit layer with a weight: "once", "before-weight" or "other"."""
+    breaks_at: float | None = None
+    """A size of x, within its dtype's range, from which the layer is wrong."""
 
     def __bool__(self) -> bool:
-        return self.op is not None
+        return self.op is not None and self.breaks_at is None
 
     def __repr__(self) -> str:
         wrap = partial(fill, width=96, subsequent_indent=" " * 14)
@@ -78,14 +88,17 @@ def describe(probe: Probe, fit: Fit) -> Identity:
     origin = f"; equals {factor}{source}".removesuffix(" · 1") if source and not unweighted else ""
     places = [eps, *fit.rivals] if eps.scale else []
     place = _PLACES[eps.power] if eps.scale else "none" if fit.zeros_give_nan else None
+    rounding = order_of_rounding(probe, call, reference_eps)
     lines = {
         "Operator": f"{call}; groups of n = {blocks.n}",
+        "FAILS": _broken(probe, fit),
         "Same as": _coinciding(call, others),
         "ε": "; or ".join(_told(each, blocks.n / divisor) for each in places) or _unseen(fit),
         "Divisor": " or ".join(divisors) + ": too close to tell apart" * (len(divisors) > 1)
         or "taken as n. Another would only rescale the weight and ε, and no parameter shows which.",
         "Weight": f"{_range(fit.weight, weight, fit.precision)}{origin}",
         "Bias": _range(fit.bias, bias, fit.precision),
+        "Rounding": _ORDERS.get(rounding, ""),
         "Reference": code,
         "Differs": " ".join(_differences(fit, call)),
     }
@@ -101,7 +114,17 @@ def describe(probe: Probe, fit: Fit) -> Identity:
         eps_precision=precision if eps.scale else None,
         eps_place=None if places[1:] else place,
         divisors=tuple(divisors) or ("n", "n - 1", "1"),
+        rounding=rounding,
+        breaks_at=fit.breaks[0] if fit.breaks else None,
     )
+
+
+def _broken(probe: Probe, fit: Fit) -> str:
+    if not fit.breaks:
+        return ""
+    size, symptom = fit.breaks
+    narrow = " as when it squares or sums in float16," * ("float16" in probe.dtypes)
+    return f"It gives {symptom} once |x| reaches {size:.3g},{narrow} and breaks `accuracy.range`."
 
 
 def _affine(probe: Probe, fit: Fit, varying: set[int]) -> Identity:
@@ -190,8 +213,9 @@ def _differences(fit: Fit, call: Call) -> Iterator[str]:
 
 def _evidence(probe: Probe, fit: Fit) -> dict[str, str]:
     low, high = fit.scales
+    top = f"{high:.0f}" if high < 1e5 else f"{high:.1g}"
     lines = {
-        "Verified": f"on fresh {probe}, at scales from {low:.1g} to {high:.4g}",
+        "Verified": f"on fresh {probe}, at scales from {low:.1g} to {top}",
         "Precision": f"weight and bias to {_percent(fit.precision)} of |weight| + |bias|",
     }
     if 1 in probe.shape:

@@ -14,6 +14,7 @@ from normspec.layers.model import (
     Eps,
     Formula,
     arithmetics,
+    largest,
     solve_eps_scale,
 )
 from normspec.layers.probe import Probe, Values
@@ -43,6 +44,8 @@ class Fit:
     """The range of σ over which it was verified."""
     rivals: tuple[Eps, ...] = ()
     """Other places for ε that fit as well."""
+    breaks: tuple[float, str] | None = None
+    """The least size of x that was seen to make it wrong, and what y then is."""
 
 
 def fit(probe: Probe) -> Fit:
@@ -72,7 +75,7 @@ def fit(probe: Probe) -> Fit:
         raise NoFit("It acts on each element alone, and not as an affine map.")
     for arithmetic in bench.arithmetics:
         if found := bench.verified(list(bench.formulas(arithmetic)), arithmetic):
-            return found
+            return bench.up_to_the_limit(found, arithmetic)
     raise NoFit(
         f"An output depends on a block of shape {blocks.extents}, "
         "but is not weight · (x − μ) / σ + bias over it, wherever ε goes."
@@ -137,6 +140,27 @@ class _Bench:
                 return None
         rivals = tuple(rival.formula.eps for rival in fits[1:])
         return replace(fits[0], scales=(min(scales), max(scales)), rivals=rivals)
+
+    def up_to_the_limit(self, fit: Fit, arithmetic: Arithmetic) -> Fit:
+        """The fit, tried on ever larger x up to the end of the range that the spec requires."""
+        z = self._level() + 0.25
+        z /= abs(z).max()
+        limit, low = largest(self.probe.dtypes, self.blocks.n), arithmetic.highest
+        for size in np.geomspace(low, limit, 16)[1:]:
+            x, y = self.probe(size * z)
+            if not fit.formula.agrees(x, y, fit.weight, fit.bias, arithmetic):
+                blank = "only the bias" if fit.bias.any() else "zeros"
+                is_blank = np.mean(y == self.bias) > 0.25
+                symptom = (
+                    blank
+                    if is_blank
+                    else "wrong values"
+                    if np.isfinite(y).all()
+                    else "NaN or infinity"
+                )
+                return replace(fit, breaks=(float(size), symptom))
+            fit = replace(fit, scales=(fit.scales[0], max(fit.scales[1], float(size))))
+        return fit
 
     def _level(self) -> Values:
         """Groups of mean 0 and variance 1 with few values near 0, which would hide their weight."""

@@ -5,6 +5,7 @@ from math import inf, sqrt
 
 import numpy as np
 
+from normspec.cases.formats import format_of
 from normspec.layers.blocks import Blocks
 from normspec.layers.probe import Values
 
@@ -63,6 +64,12 @@ def arithmetics(dtypes: list[str], roundoff: float, n: int) -> list[Arithmetic]:
         Arithmetic(roundoff, 2.0**-21, 30),
         Arithmetic(roundoff, 2.0**-10, 100 / sqrt(n), underflow=2.0**-24),
     ]
+
+
+def largest(dtypes: list[str], n: int) -> float:
+    """The largest |x| that `accuracy.range` covers, in the narrowest of these dtypes."""
+    formats = [*map(format_of, dtypes)]
+    return min(min(each.largest, sqrt(each.ceiling / (4 * n))) for each in formats)
 
 
 @dataclass(frozen=True)

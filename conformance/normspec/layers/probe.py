@@ -1,9 +1,10 @@
 """Calling a layer of any framework on NumPy arrays."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from math import prod
 from numbers import Integral
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -40,6 +41,7 @@ class Probe:
             self._layer = contents.copy()
         except Exception as error:
             raise SetupError(f"The layer cannot be copied: {_told(error)}") from error
+        self._instead: dict[int, Any] = {}
         self._library = load_library(arrays or contents.library())
         self.dtype = choose("dtype", dtype or contents.dtype(), DTYPES)
         guesses = (guess for guess in contents.shapes() if prod(guess) <= MOST_ELEMENTS)
@@ -57,7 +59,19 @@ class Probe:
         """x as the layer saw it, and y."""
         for dtype in self.dtypes:
             x = x.astype(dtype).astype(np.float64)
-        return x, self._call(x).astype(np.float64)
+        return x, self.raw(x).astype(np.float64)
+
+    def holding(self, values: Mapping[str, Values]) -> tuple[Self, dict[str, NDArray[Any]]]:
+        """A probe of the layer with other values in some arrays, and those as it holds them."""
+        own, other = dict(self.contents.arrays), copy(self)
+        held = {name: each.astype(dtype_of(own[name])) for name, each in values.items()}
+        other._instead = {id(own[name]): self._library.put(each) for name, each in held.items()}
+        other._layer = self.contents.copy(other._instead)
+        # NNX copies a layer in a way of its own, which puts nothing in the place of an array.
+        for name, variable in Contents(other._layer).variables:
+            if name in held:
+                variable.set_value(other._instead[id(own[name])])
+        return other, held
 
     def weights(self) -> list[tuple[str, Values]]:
         """The layer's arrays that may be its weight, by name."""
@@ -72,7 +86,7 @@ class Probe:
         taken, refusals = [], []
         for shape in shapes:
             try:
-                y = self._call(np.random.default_rng(0).normal(size=shape))
+                y = self.raw(np.random.default_rng(0).normal(size=shape))
             except SetupError as refusal:
                 refusals.append(refusal)
                 continue
@@ -85,10 +99,11 @@ class Probe:
             f"{refusals[0]} Say what it takes with --shape, --arrays or --dtype."
         ) from refusals[0].__cause__
 
-    def _call(self, x: Values) -> NDArray[Any]:
+    def raw(self, x: Values) -> NDArray[Any]:
+        """y in the dtype that the layer gives."""
         library = self._library
         try:
-            with library.scope(self.dtype), self.contents.scope():
+            with library.scope(self.dtype), self.contents.scope(self._instead):
                 y = self._layer(library.put(x.astype(self.dtype)))
                 if not dtype_of(y):
                     raise TypeError(f"it returned {type(y).__name__}; wrap it to return y alone")

@@ -18,6 +18,8 @@ from normspec_adapters.conventions import Conventions
 from normspec_adapters.operators import DTYPES, SLOTS
 
 _SECONDARY = ("sum", "statistics", "y_scale", "amax", "stages")
+_WIDEST_FOR_ORDER = 2**13
+"""In a wider group the bound on the statistics may hide a 16-bit rounding."""
 
 
 def check_form(outcome: Outcome, conventions: Conventions) -> None:
@@ -130,18 +132,17 @@ def judge(outcome: Outcome, conventions: Conventions, model: Model = "worst-case
 
 
 def observed_order(outcome: Outcome, conventions: Conventions) -> str:
-    """The order of rounding that a right y shows, or "" if it does not tell them apart."""
+    """The order of rounding that a right y of narrow groups shows, or "" if it shows none."""
     if not outcome.judged_as or "y" not in outcome.ratios or outcome.problem("y"):
         return ""
     call, y = outcome.judged_as[0], {"y": outcome.outputs["y"]}
-    fitting = [
-        order
-        for order in ("once", "before-weight")
-        if compare(call, y, conventions.declare({"rounding": order}), "ordered")["y"].ratio <= 1
-    ]
-    if call.case.staged:  # The roundings of later stages hide whether h had one.
-        return "once" * ("once" in fitting)
-    return "other" if not fitting else fitting[0] * (len(fitting) == 1)
+    if call.case.quantised or extent(call.case)[1] > _WIDEST_FOR_ORDER:
+        return ""
+    for order in ("once", "before-weight"):
+        ratio = compare(call, y, conventions.declare({"rounding": order}), "ordered")["y"].ratio
+        if ratio <= 1:
+            return order if ratio >= 0 else ""
+    return "other"
 
 
 def _with_choices(call: Call, outputs: dict[str, Array]) -> Call:
