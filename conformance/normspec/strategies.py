@@ -8,17 +8,18 @@ from typing import Any, NamedTuple, TypeVar
 
 from hypothesis import strategies as st
 
+from normspec.backend.offer import Described, Offer, stand_in
 from normspec.cases.case import Case
 from normspec.cases.factor import CHOICES, Factor
 from normspec.cases.factors import sizes
 from normspec.cases.fill import fill
 from normspec.cases.geometry import plainest
 from normspec.cases.memory import Buffer
-from normspec.cases.space import EVERYTHING, MOST_FACTORS, Choices, Space
+from normspec.cases.space import MOST_FACTORS, Choices, Space
 from normspec_adapters.arrays import load_library
 from normspec_adapters.errors import SetupError, choose
 from normspec_adapters.kernels import read_kernel
-from normspec_adapters.operators import DTYPES, FEATURES, SIGNATURES
+from normspec_adapters.operators import DTYPES, SAVED, SIGNATURES
 
 __all__ = ["Arguments", "calls"]
 
@@ -41,6 +42,7 @@ def calls(
     *,
     dtypes: Iterable[str] = DTYPES,
     arrays: str = "numpy",
+    features: Iterable[str] = (),
     without: Iterable[str] = (),
     max_elements: int = 2**14,
 ) -> st.SearchStrategy[Arguments]:
@@ -51,12 +53,17 @@ def calls(
     Parameters
     ----------
     function
-        One of the ten public names, for calls with all its keywords; or a function so named, for
-        calls with the keywords that it takes.
+        One of the ten public names, for calls with its plain keywords; or a function so named, for
+        calls with the keywords that it takes, those of a fused kernel included. A backward is not
+        given the forward's outputs, so ``mean``, ``rstd``, ``sum`` and ``y`` must default to None.
     dtypes
         The dtypes of x.
     arrays
         ``LIBRARY[:DEVICE]``, the arrays to make.
+    features
+        Features of a fused kernel to draw too, as in ``["residual", "out_dtype=int8"]``. Beside a
+        function they only narrow the values of its ``activation`` and ``out_dtype``, or add
+        ``"heads"``.
     without
         Any of ``"axes"``, ``"channel_axis"`` and ``"mask"``, to leave out that keyword;
         ``"strides"``, for contiguous arrays; ``"none"``, for every parameter to be given; and
@@ -65,18 +72,18 @@ def calls(
         The most elements of x, from 4 to 2**27.
     """
     name = choose("function", function, SIGNATURES)
-    keywords = (
-        read_kernel(name, function).keywords if callable(function) else SIGNATURES[name].keywords
-    )
+    offer = Offer.parse(_listed(features))
+    suited, keywords = _described(name, function, offer)
     lacking = {choose("feature", each, _OPTIONAL) for each in _listed(without)}
     chosen = [choose("dtype", dtype, DTYPES) for dtype in _listed(dtypes)]
     if not chosen:
         raise SetupError(f"dtypes is empty. Choose from: {', '.join(DTYPES)}.")
     if type(max_elements) is not int or not 4 <= max_elements <= 2**27:
         raise SetupError(f"max_elements must be an integer from 4 to 2**27, not {max_elements!r}.")
-    library, taken = load_library(arrays), set(keywords) - lacking
-    has = (EVERYTHING - FEATURES - lacking - {"state"}) | taken
-    has -= {
+    library, taken = load_library(arrays), keywords - lacking
+    lacking |= {
+        "state",
+        "out" * (not library.mutable),
         "strides" * (not library.has_strides),
         "negative strides" * (not library.negative_strides),
     }
@@ -85,9 +92,16 @@ def calls(
 
     def cases_in(dtype: str) -> st.SearchStrategy[Case]:
         plain = plainest(name.removesuffix("_backward"), dtype)
-        space = Space(plain.but(dy="random" if name.endswith("_backward") else "none"), has)
-        levels = {f: space.levels(f) for f in space.features if f.name not in fixed}
-        return cases(space, levels, max_elements)
+        base = suited.base(plain.but(dy="random" if name.endswith("_backward") else "none"))
+        if base is None:
+            return st.nothing()
+        space, declined = Space(base, suited.has(base) - lacking), suited.declined
+        levels = {
+            factor: [at for at in space.levels(factor) if (factor, at) not in declined]
+            for factor in space.features
+            if factor.name not in fixed
+        }
+        return cases(space, levels, max_elements).map(suited.suit).filter(bool)  # type: ignore[return-value]
 
     def made(case: Case) -> Arguments:
         with library.scope(case.dtype):
@@ -95,13 +109,30 @@ def calls(
                 slot: Buffer(values, case.layout(slot), library).put()[1]
                 for slot, values in fill(case).arrays.items()
             }
-        every = case.options | {"mask": given.get("mask")}
+        every = case.options | given
         return Arguments(
             tuple(map(given.get, case.signature.arrays)),
-            {keyword: value for keyword, value in every.items() if keyword in taken},
+            {keyword: every.get(keyword) for keyword in sorted(taken)},
         )
 
     return st.one_of([*map(cases_in, chosen)]).map(made)
+
+
+def _described(
+    name: str, function: str | Callable[..., Any], offer: Offer
+) -> tuple[Described, frozenset[str]]:
+    """What suits cases to the function, and the keywords that it gets."""
+    if not callable(function):
+        offer.require_sense()
+    kernel = read_kernel(name, function if callable(function) else offer.function(name))
+    for saved in filter(kernel.required.__contains__, SAVED):
+        raise SetupError(
+            f"`{name}` needs the forward's `{saved}`, which cannot be drawn. Draw for a function "
+            "that calls the forward and then the backward."
+        )
+    keywords = kernel.keywords.difference(SAVED)
+    keywords -= set() if "residual" in keywords else {"dsum"}
+    return Described(offer, {name: stand_in(name, keywords, kernel.required)}), keywords
 
 
 @st.composite

@@ -14,6 +14,9 @@ from normspec_adapters.errors import SetupError, choose
 def init(
     file: Annotated[Path, Argument(metavar="[FILE]", show_default=False)] = Path("kernels.py"),
     arrays: options.Arrays = None,
+    fused: Annotated[
+        bool, Option("--fused", help="Start with a residual, a gate and a quantised output.")
+    ] = False,
 ) -> None:
     """Write a starter file of kernels, by default kernels.py."""
     from normspec.files import write_atomically
@@ -26,7 +29,7 @@ def init(
         raise SetupError(f"{file} exists already. Give another name.")
     words = ["normspec", "run", str(file), *(["--arrays", arrays] if arrays else [])]
     command = printable(shlex.join(words))
-    write_atomically(file, starter(library, command).encode())
+    write_atomically(file, starter(library, command, fused=fused).encode())
     print(f"Wrote {printable(str(file))}. Now run: {command}")
 
 
@@ -56,22 +59,26 @@ def replay(
 ) -> None:
     """Run one case again, in this process, so that prints and debuggers work."""
     from normspec.backend.state import loading
+    from normspec.cases.call import Call
     from normspec.files import require_writable, write_atomically
-    from normspec.render.scripts.script import script_before_running, write_script
+    from normspec.render.scripts.script import draft_script, write_script
     from normspec.runner.rerun import Recorder, read_case, rerun
     from normspec_adapters.targets import load_target
 
     check, recipe = read_case(case)
     declared = options.parse_conventions(conventions)
+
+    def draft(call: Call) -> None:
+        """In case the backend takes this process down."""
+        if script:
+            write_atomically(script, draft_script(session, target, call).encode())
+
     with loading():
-        adapter = load_target(target, arrays=arrays, conventions=declared)
-        session = Recorder(adapter)
+        session = Recorder(load_target(target, arrays=arrays, conventions=declared), draft)
     if script:
         if script.resolve() in (Path(target).resolve(), Path(target.rpartition(":")[0]).resolve()):
             raise SetupError(f"{script} is the target itself. Give the script another name.")
         require_writable(script)
-        # A first draft, in case the backend takes this process down.
-        write_atomically(script, script_before_running(adapter, target, recipe).encode())
     outcome, result = rerun(session, check, recipe)
     print(result)
     if script:

@@ -20,12 +20,25 @@ def export(
         list[str] | None,
         Option(metavar="FEATURE", help="Leave out axes, channel_axis, mask, backward or forward."),
     ] = None,
+    features: Annotated[
+        list[str] | None,
+        Option(
+            "--with",
+            metavar="FEATURE,...",
+            help="What a fused program takes, such as residual,gate,out_dtype=int8,float8_e4m3fn.",
+        ),
+    ] = None,
+    always: Annotated[
+        list[str] | None,
+        Option(metavar="FEATURE,...", help="The same, for what it must be given in every call."),
+    ] = None,
     conventions: options.Conventions = None,
     shapes: options.Shapes = None,
     profile: options.Profile = "standard",
     seed: options.Seed = 0,
 ) -> None:
     """Write cases as safetensors files, for a backend in any language."""
+    from normspec.backend.offer import Offer
     from normspec.vectors import export as exporting
     from normspec.vectors.manifest import WITHOUT
     from normspec_adapters import Conventions
@@ -33,7 +46,8 @@ def export(
     settings = options.settings(profile, seed, ops, dtypes, clauses, shapes)
     lacking = [choose("feature", each.replace("-", "_"), WITHOUT) for each in without or []]
     declared = Conventions().declare(options.parse_conventions(conventions))
-    number, size = exporting.export(folder, settings, declared, lacking)
+    offer = Offer.parse(features or (), always or ())
+    number, size = exporting.export(folder, settings, declared, lacking, offer)
     print(f"Wrote {number:,} cases ({size / 1e6:,.1f} MB) to {printable(str(folder))}.")
 
 

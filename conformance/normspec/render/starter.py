@@ -1,6 +1,6 @@
 """The file that `normspec init` writes."""
 
-_TEMPLATE = '''"""Kernels for normspec to judge. Put yours in their place.
+_PLAIN = '''"""Kernels for normspec to judge. Put yours in their place.
 
     {command}
 
@@ -28,7 +28,42 @@ def layer_norm(x, weight, bias, *, eps):
     if bias is not None:
         y = y + bias
     return y.{cast}(x.dtype)
+'''
 
+_FUSED = '''"""A fused kernel for normspec to judge. Put yours in its place.
+
+    {command}
+
+Remove the keywords and outputs that yours lacks. A keyword that defaults to None is tried both
+ways, and one with no default is always given. The others are bias, scale, shift, activation,
+y_scale and out; the other outputs are mean and amax.
+"""
+
+{imports}
+
+import normspec
+
+
+def rms_norm(x, weight, *, eps, residual=None, gate=None, out_dtype=None):
+    if out_dtype not in (None, "int8"):
+        raise normspec.Unsupported("the only other dtype is int8")
+    z = widen(x) if residual is None else widen(x) + residual
+    rstd = 1 / {xp}.sqrt((z * z).mean(-1, keepdims=True) + eps)
+    outputs = {{"rstd": rstd}}
+    if residual is not None:
+        outputs["sum"] = z.{cast}(residual.dtype)
+    y = z * rstd
+    if weight is not None:
+        y = y * weight
+    if gate is not None:
+        y = y * gate * (1 + {xp}.tanh(widen(gate) / 2)) / 2  # SiLU
+    if out_dtype is None:
+        return outputs | {{"y": y.{cast}(x.dtype)}}
+    y_scale = {xp}.amax(abs(y), -1, keepdims=True).clip(1e-10, None) / 127  # one for each row
+    return outputs | {{"y": (y / y_scale).round().{cast}({xp}.int8), "y_scale": y_scale}}
+'''
+
+_WIDEN = '''
 
 def widen(x):
     """Statistics need at least float32."""
@@ -43,8 +78,9 @@ LIBRARIES = {
 }
 
 
-def starter(library: str, command: str) -> str:
+def starter(library: str, command: str, *, fused: bool = False) -> str:
     """Working kernels on one library's arrays, which `command` runs."""
     imports, xp, cast = LIBRARIES[library]
     quoted = command.replace("\\", "\\\\").replace('"', '\\"')
-    return _TEMPLATE.format(imports=imports, xp=xp, cast=cast, command=quoted)
+    template = (_FUSED if fused else _PLAIN) + _WIDEN
+    return template.format(imports=imports, xp=xp, cast=cast, command=quoted)

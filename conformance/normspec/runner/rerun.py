@@ -1,6 +1,6 @@
 """Running one case again."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -51,8 +51,10 @@ class Replay:
 class Recorder(Session):
     """A session that remembers its calls."""
 
-    def __init__(self, adapter: Adapter) -> None:
+    def __init__(self, adapter: Adapter, before: Callable[[Call], object] = lambda _: None) -> None:
+        """`before` is told of each call that is about to be made."""
         super().__init__(adapter)
+        self._before = before
         self.outcomes: list[Outcome] = []
         self.reused: list[bool | None] = []
         """For each call of a sequence, whether it got the arrays of the one before."""
@@ -65,6 +67,23 @@ class Recorder(Session):
         with self._unrecorded():
             return super().ever_answers(case)
 
+    def forward_of(self, call: Call) -> Call:
+        """The forward call whose outputs a backward is given."""
+        with self._unrecorded():
+            return self._forward_of(call)
+
+    def call(self, call: Call, history: History | None) -> Outcome:
+        if call.case.saved:
+            self.forward_of(call)  # So that calls which learn its form are not recorded.
+        self._before(call)
+        return super().call(call, history)
+
+    def guard(self, case: Case, action: Callable[[], Outcome]) -> Outcome:
+        # An invalid call is made from the valid one before it, and does not go through `call`.
+        if self.outcomes and (case.eps < 0 or not is_valid(case)):
+            self._before(self.outcomes[-1].call.but(case))
+        return action()
+
     def invoke(self, call: Call, history: History | None = None) -> Outcome:
         reused = None if history is None else bool(history.arguments)
         self.outcomes.append(super().invoke(call, history))
@@ -75,8 +94,10 @@ class Recorder(Session):
     def _unrecorded(self) -> Iterator[None]:
         """For the calls that are made to learn what the backend takes."""
         before = len(self.outcomes)
-        yield
-        del self.outcomes[before:], self.reused[before:]
+        try:
+            yield
+        finally:
+            del self.outcomes[before:], self.reused[before:]
 
 
 def read_case(word: str) -> tuple[Check, Case]:

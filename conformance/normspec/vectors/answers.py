@@ -6,17 +6,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from normspec.backend.arguments import History
-from normspec.backend.invoke import no_result
+from normspec.backend.invoke import missing, no_result
 from normspec.backend.session import Session
 from normspec.cases.call import Call
 from normspec.cases.case import Case
 from normspec.cases.geometry import is_valid, shape_of
 from normspec.cases.space import Choices
 from normspec.checks.catalogue import CHECKS
-from normspec.diagnosis.blame import Finding
+from normspec.checks.procedures import values
+from normspec.diagnosis.blame import DEFINITION, Finding, attempt
 from normspec.diagnosis.explain import explain
 from normspec.diagnosis.severity import is_realistic
-from normspec.oracle.judge import check_form
+from normspec.oracle.judge import check_form, observed_order
 from normspec.oracle.outcome import SUBJECTS, Outcome, Problem
 from normspec.results.records import Backend, Cell, Failure, Support
 from normspec.results.report import Report
@@ -27,9 +28,14 @@ from normspec.spec import spec_version
 from normspec.text import printable
 from normspec.vectors.export import exportable
 from normspec.vectors.manifest import BY_FILE, NAME, Manifest, load_manifest, read_tensors
+from normspec.vectors.outputs import Written
 from normspec.vectors.pairing import Pairing
 from normspec_adapters import Conventions, SetupError, Unsupported
 from normspec_adapters.operators import DTYPES, OPS
+
+_IN_ANY_CALL = ("fused.statistics", "fused.wide-statistics", "fused.amax", "fused.rounding")
+"""Clauses that need no feature, and so can be judged even if they have no files of their own."""
+_NOT_EXPORTED = "it needs a feature that was not exported"
 
 
 class Recorded(Session):
@@ -42,13 +48,14 @@ class Recorded(Session):
         self.conventions = conventions
         self._inputs, self._outputs = inputs, outputs
         self._files = {vector.recipe: vector.file for vector in manifest.cases}
+        self.written = Written(manifest, outputs)
         self.answered: set[Case] = set()
 
     def prepare(self, case: Case) -> Call:
         if case not in self._files:
             raise Unsupported("the case was not exported")
         path = self._inputs / self._files[case]
-        arrays, _ = read_tensors(path, _elements(case))
+        arrays, _ = read_tensors(path, case)
         if {name: (a.shape, a.dtype.name) for name, a in arrays.items()} != _inputs_of(case):
             raise SetupError(f"{path} does not hold the inputs that the manifest describes.")
         return Call(case, arrays)
@@ -56,7 +63,7 @@ class Recorded(Session):
     def call(self, call: Call, history: History | None) -> Outcome:
         path = self._outputs / self._files[call.case]
         try:
-            tensors, notes = read_tensors(path, _elements(call.case))
+            tensors, notes = read_tensors(path, call.case)
         except SetupError as error:
             # Not `raised`, which a backend's conventions may excuse.
             subject = SUBJECTS[call.case.outputs[0]]
@@ -68,13 +75,14 @@ class Recorded(Session):
         self.answered.add(call.case)
         if "error" in notes:
             return no_result(call, f"raised: {notes['error']}")
-        outcome = Outcome(call)
+        judged = self.written.judged(call.case)
+        outcome = Outcome(call, {name: tensors[name] for name in judged if name in tensors})
         for name in call.case.outputs:
-            if name in tensors:
-                outcome.outputs[name] = tensors[name]
-            else:
+            if name not in tensors:
                 outcome.problems.append(Problem(SUBJECTS[name], printable(f"{path} has no {name}")))
         check_form(outcome, self.conventions)
+        if outcome.outputs:
+            outcome.problems += missing(outcome, self.written.steady(call.case))
         return outcome
 
     def neighbours(self, case: Case) -> list[Case]:
@@ -85,6 +93,9 @@ class Recorded(Session):
                 each.training,
                 each.mask == "none",
                 each.wide_parameters,
+                each.keywords,
+                each.activation,
+                each.out_dtype,
             )
 
         alike = [each for each in self._files if path(each) == path(case) and each.eps > 0]
@@ -103,6 +114,7 @@ class _Marker:
         self._session, self._declined = session, manifest.declined
         self._coverage = {(each.function, each.dtype): each for each in manifest.coverage}
         self._shapes, self._exported = manifest.settings.shapes, [v.recipe for v in manifest.cases]
+        self._is_plain = not manifest.offer.features
         self._cases: dict[Cell, list[Case]] = defaultdict(list)
         for vector in manifest.cases:
             case = vector.recipe
@@ -111,13 +123,16 @@ class _Marker:
     def tally(self, cell: Cell, earlier: Sequence[Case]) -> Tally:
         if not exportable(cell):
             return Tally(note="it needs a backend that normspec can call")
-        check = CHECKS[cell.clause]
-        total = tally(
-            self._session, replace(check, procedure=BY_FILE[check.procedure]), self._cases[cell]
-        )
-        if left_out := self._declined.get(" ".join(cell)):
+        check, cases = CHECKS[cell.clause], self._cases[cell]
+        left_out = self._declined.get(" ".join(cell), 0)
+        if self._is_plain and cell.clause in _IN_ANY_CALL:
+            cases, left_out = self._cases[cell._replace(clause=DEFINITION)], 0
+        elif self._is_plain and cell.clause.startswith("fused"):
+            left_out = left_out or 1  # The manifests of spec 1.0 do not count them.
+        total = tally(self._session, replace(check, procedure=BY_FILE[check.procedure]), cases)
+        if left_out:
             total.declined += left_out
-            total.note = "it needs a feature that was not exported"
+            total.note = _NOT_EXPORTED
         return total
 
     def search(
@@ -129,12 +144,24 @@ class _Marker:
 
     def _support(self, function: str, dtype: str) -> Support | None:
         """A function that answered nothing is one that the program lacks."""
-        answered = [c for c in self._session.answered if (c.function, c.dtype) == (function, dtype)]
+        answered = {c for c in self._session.answered if (c.function, c.dtype) == (function, dtype)}
         ordinary = (c for c in self._exported if c.function == function and is_realistic(c))
         declined = any(ordinary) and not any(map(is_realistic, answered))
         shapes = [shape for shape in self._shapes if any(c.shape == shape for c in answered)]
         why = "its outputs say unsupported" * declined
-        return Support(function, dtype, why, shapes) if answered else None
+        return Support(function, dtype, why, shapes, self._order(answered)) if answered else None
+
+    def _order(self, answered: set[Case]) -> str:
+        """The order of rounding in the plainest call that has values enough to show it."""
+        telling = (
+            case
+            for case in self._exported
+            if case.narrow and not case.backward and case.size >= 64 and case in answered
+            if (case.data, case.weight, case.mask) == ("normal", "random", "none")
+        )
+        plainest = min(telling, key=lambda case: len(case.unusual()), default=None)
+        outcome = attempt(values, self._session, plainest) if plainest else None
+        return observed_order(outcome, self._session.conventions) if outcome else ""
 
     def explain(self, findings: list[Finding]) -> list[Failure]:
         failures = explain(self._session, findings)
@@ -166,21 +193,22 @@ def judge_outputs(vectors: Path, outputs: Path, name: str, declared: Mapping[str
         raise SetupError(f"{outputs} must be the folder of outputs, apart from the vectors.")
     conventions = Conventions().declare(manifest.conventions).declare(declared)
     pairing = Pairing(manifest, vectors, outputs, conventions)
-    marker = _Marker(manifest, Recorded(manifest, vectors, outputs, conventions))
-    run = Run(manifest.settings)
+    session = Recorded(manifest, vectors, outputs, conventions)
+    hints = session.written.hints
+    # A plain export may be answered by a program that has always written more than it was asked.
+    if hints and manifest.offer.features:
+        raise SetupError(hints[0])
+    marker, run = _Marker(manifest, session), Run(manifest.settings)
     for unit in run.units:
         run.run_unit(marker, unit)
     note = "judged from files, so without the clauses that need a live backend"
-    report = run.report(
-        Backend(printable(name), "", "", "unknown device", {}, conventions.as_dict(), note=note)
+    backend = Backend(
+        printable(name), "", "", "unknown device", {}, conventions.as_dict(), note=note, hints=hints
     )
+    report = run.report(backend)
     if report.failures:
         pairing.refuse_if_foreign()
     return report
-
-
-def _elements(case: Case) -> int:
-    return max(case.size, *case.shape)
 
 
 def _inputs_of(case: Case) -> dict[str, tuple[tuple[int, ...], str]]:

@@ -3,14 +3,16 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from hashlib import sha256
-from math import inf
+from math import inf, prod
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
 import msgspec
+import numpy as np
 import safetensors
 from safetensors.numpy import save
 
+from normspec.backend.offer import Offer
 from normspec.cases.case import Case
 from normspec.cases.matrix import Array
 from normspec.checks import procedures, relations
@@ -32,10 +34,25 @@ BY_FILE: dict[procedures.Procedure, procedures.Procedure] = {
     procedures.tight_values: procedures.tight_values,
     procedures.huge_values: procedures.huge_values,
     procedures.exactly_bias: procedures.exactly_bias,
+    procedures.wide_statistics: procedures.wide_statistics,
     relations.repadded: procedures.values,
 }
 
 _HEADER_BYTES = 2**16
+_MOST_TENSORS = 12
+"""Those of a backward with every stage. None is larger than x, or has more than eight bytes."""
+# safetensors writes the 8-bit floats of ml_dtypes, but cannot read them into NumPy itself.
+_DTYPES = {
+    "BOOL": "bool",
+    "BF16": "bfloat16",
+    "C64": "complex64",
+    "F8_E4M3": "float8_e4m3fn",
+    "F8_E5M2": "float8_e5m2",
+    "F8_E8M0": "float8_e8m0fnu",
+    **{f"F{bits}": f"float{bits}" for bits in (16, 32, 64)},
+    **{f"I{bits}": f"int{bits}" for bits in (8, 16, 32, 64)},
+    **{f"U{bits}": f"uint{bits}" for bits in (8, 16, 32, 64)},
+}
 
 
 class Vector(msgspec.Struct, frozen=True):
@@ -53,10 +70,12 @@ class Manifest(Stored, kw_only=True):
     """Everything that was exported."""
 
     format: str = "normspec-vectors"
-    format_version: int = 1
+    format_version: int = 2
+    """1 if nothing is offered: only then may a program that knows no fused kernels answer it."""
     spec_version: str
     settings: Settings
     conventions: dict[str, str]
+    offer: Offer = msgspec.field(default_factory=Offer)
     declined: dict[str, int]
     """For each ``clause operator dtype``, how many cases need a feature that was left out."""
     coverage: list[Coverage] = msgspec.field(default_factory=list)
@@ -90,11 +109,18 @@ def read_header(path: Path) -> Header:
         return Header(shapes, file.metadata() or {})
 
 
-def read_tensors(path: Path, elements: int) -> tuple[dict[str, Array], dict[str, str]]:
-    """The tensors and the metadata of a file, for a case whose x has that many elements."""
-    # At most three arrays like x and four like a parameter, at eight bytes an element.
-    with _opened(path, limit=56 * elements + _HEADER_BYTES) as file:
-        return {name: file.get_tensor(name) for name in file.keys()}, file.metadata() or {}  # noqa: SIM118
+def read_tensors(path: Path, case: Case) -> tuple[dict[str, Array], dict[str, str]]:
+    """The tensors and the metadata of a case's inputs or outputs."""
+    elements = prod(max(size, 1) for size in case.shape)  # An empty x may still have parameters.
+    with _opened(path, limit=8 * _MOST_TENSORS * elements + _HEADER_BYTES) as file:
+        stored, notes = safetensors.deserialize(path.read_bytes()), file.metadata() or {}
+    for name, each in stored:
+        if each["dtype"] not in _DTYPES:
+            raise SetupError(f"{path} has {name} in {each['dtype']}, which normspec cannot judge")
+    return {
+        name: np.frombuffer(each["data"], _DTYPES[each["dtype"]]).reshape(each["shape"])
+        for name, each in stored
+    }, notes
 
 
 @contextmanager

@@ -136,6 +136,8 @@ class Pairing:
         for answer in self._answers:
             case = answer.vector.recipe
             ordinary = (case.data, case.mask) == ("normal", "none") and case.size in _TELLING_SIZES
+            # Under a scale of the program's own, y alone says nothing.
+            ordinary &= "y_scale" not in case.outputs
             if ordinary and answer.shape and not answer.resized:
                 with suppress(SetupError):
                     found[answer.vector.file] = _likeness(
@@ -146,6 +148,8 @@ class Pairing:
     def _export_answered(self, vector: Vector) -> str | None:
         """The options of an export like this one, but for which the file is right."""
         own, settings, got = vector.recipe, self._manifest.settings, self._got(vector)
+        if own.keywords:
+            return None  # Its values also depend on the features that were offered.
 
         def pinned(op: str, dtype: str, seed: int) -> list[Case]:
             chosen = msgspec.structs.replace(settings, seed=seed)
@@ -163,7 +167,7 @@ class Pairing:
         return None
 
     def _got(self, vector: Vector) -> Array:
-        tensors, _ = read_tensors(self._outputs / vector.file, vector.recipe.size)
+        tensors, _ = read_tensors(self._outputs / vector.file, vector.recipe)
         return tensors[vector.recipe.outputs[0]].real.astype(np.float64).ravel()
 
     def _want(self, case: Case) -> Array:

@@ -1,172 +1,104 @@
 """Writing a case as a script that does not import normspec."""
 
-import base64
-import zlib
-from functools import partial
-
-import numpy as np
-
-from normspec.backend.invoke import outputs_of, updated_in_place
+from normspec.backend.invoke import updated_in_place
 from normspec.backend.state import judging
-from normspec.backend.support import kernel_for
 from normspec.cases.call import Call
 from normspec.cases.case import Case
-from normspec.cases.geometry import is_valid, shape_of
-from normspec.cases.matrix import Array
-from normspec.cases.memory import placement
+from normspec.cases.geometry import is_valid
 from normspec.checks import giant, procedures, relations
 from normspec.checks.catalogue import CHECKS
 from normspec.checks.check import Check
-from normspec.oracle.compare import expectations
 from normspec.oracle.outcome import Outcome
-from normspec.oracle.truth import output_dtype
-from normspec.render.scripts.preamble import GLUE, HELPERS
+from normspec.render.scripts.assertions import assertions
+from normspec.render.scripts.calls import call_lines
+from normspec.render.scripts.preamble import BUFFER, GLUE, HELPERS, SHARES
 from normspec.render.scripts.source import kernel_source
 from normspec.runner.rerun import Recorder
 from normspec.spec import clauses, spec_version
-from normspec_adapters import Adapter, SetupError
-from normspec_adapters.operators import SLOTS
+from normspec_adapters import SetupError
 
-_IN_FULL = 256
 _LARGEST = 2**24
 
 
 @judging()
 def write_script(session: Recorder, target: str, check: Check, last: Outcome) -> str:
     """The calls that `session` recorded, with the assertions of `check`, as a Python script."""
-    case, adapter = last.call.case, session.adapter
-    if check.procedure is giant.tiled or case.size > _LARGEST:
+    if check.procedure is giant.tiled or last.call.case.size > _LARGEST:
         raise SetupError(f"A script can hold a case of up to {_LARGEST} elements.")
+    return _script(session, target, check, last.call.case, _steps(session, check, last))
+
+
+@judging()
+def draft_script(session: Recorder, target: str, call: Call) -> str:
+    """A script of one call that has not been made yet."""
+    case, check = call.case, CHECKS["formula.definition"]
+    if case.size > _LARGEST:
+        return ""
+    if case.eps < 0 or not is_valid(case):
+        return _script(session, target, check, case, [_refusal(session, call)])
+    steps = [*call_lines(session, call), *assertions(session, check, Outcome(call))]
+    return _script(session, target, check, case, ["\n".join(steps)])
+
+
+def _script(session: Recorder, target: str, check: Check, case: Case, steps: list[str]) -> str:
+    adapter, text = session.adapter, "\n".join(steps)
     glue, clause = GLUE[adapter.library.name], clauses()[check.clause]
     derived = case.function not in adapter.given
+    functions = {"kernel": case.op if derived else case.function}
+    functions |= {"forward_kernel": case.op} if case.saved else {}
     imports = ["import base64", "import zlib", "from math import inf, nan", ""]
-    imports += ["import ml_dtypes"] * (case.dtype == "bfloat16") + [
-        "import numpy as np",
-        glue.imports,
-    ]
+    imports += ["import ml_dtypes"] * ("'bfloat16'" in text or "'float8_" in text)
     parts = [
         f'"""normspec {spec_version()}, {clause.id} ({clause.level}): {clause.title}."""',
-        "\n".join(imports).strip(),
+        "\n".join([*imports, "import numpy as np", glue.imports]).strip(),
         f"DEVICE = {adapter.arrays.partition(':')[2]!r}",
         glue.setup,
         "watched, given_before, returned = {}, {}, []",
         'jax.config.update("jax_enable_x64", True)'
         * (glue is GLUE["jax"] and case.dtype == "float64"),
-        HELPERS.format(**glue._asdict()).strip(),
-        f"def gradients(function, primals, dy):\n    {glue.vjp}" * derived,
-        kernel_source(target, adapter, case.op if derived else case.function),
-        *_steps(session, check, last, derived),
+        HELPERS.format(**glue._replace(raw=glue.raw or glue.get)._asdict()).strip(),
+        BUFFER.strip() * ("poisoned(" in text),
+        SHARES.strip() * ("with_either_blocks(" in text),
+        f"def gradients(function, primals, upstream):\n    {glue.vjp}" * derived,
+        f"def copy(array):\n    return {glue.copy}" * ("copy(" in text),
+        kernel_source(target, adapter, functions),
+        *steps,
         'print("pass")',
     ]
     return "\n\n\n".join(filter(None, parts)) + "\n"
 
 
-def _steps(session: Recorder, check: Check, last: Outcome, derived: bool) -> list[str]:
-    calls = [_call(session, outcome.call, derived) for outcome in session.outcomes]
-    first = last.call.case.outputs[0]
-    if check.procedure is procedures.refusal and last is not session.outcomes[-1]:
-        *setup, call = _call(session, last.call, derived)
-        attempt = f"try:\n    {call}\nexcept Exception as error:\n    print(repr(error))"
-        return ["\n".join([*setup, attempt, 'else:\n    raise AssertionError("it did not raise")'])]
-    if check.procedure in (relations.alone, relations.repeated) and len(calls) > 1:
-        same = (
-            f'assert np.array_equal(get({first}), before[: len(get({first}))]), "the bits differ"'
-        )
-        return ["\n".join([*calls[-2], f"before = get({first})"]), "\n".join([*calls[-1], same])]
+def _steps(session: Recorder, check: Check, last: Outcome) -> list[str]:
+    outcomes = session.outcomes
+    if check.procedure is procedures.refusal and last is not outcomes[-1]:
+        return [_refusal(session, last.call)]
+    if check.procedure in (relations.alone, relations.repeated) and len(outcomes) > 1:
+        one, other = (call_lines(session, outcome.call) for outcome in outcomes[-2:])
+        first = last.call.case.outputs[0]
+        got = "get(out)" if "out" in last.call.arrays else f"get(outputs[{first!r}])"
+        same = f'assert np.array_equal({got}, before[: len({got})]), "the bits differ"'
+        return ["\n".join([*one, f"before = {got}"]), "\n".join([*other, same])]
     if any(reused is not None for reused in session.reused):
-        return [*map(partial(_in_sequence, session, derived), session.outcomes, session.reused)]
+        both = zip(outcomes, session.reused, strict=True)
+        return [_in_sequence(session, check, outcome, bool(reused)) for outcome, reused in both]
     return [
-        "\n".join([*call, *_assertions(session, outcome)])
-        for call, outcome in zip(calls, session.outcomes, strict=True)
+        "\n".join([*call_lines(session, outcome.call), *assertions(session, check, outcome)])
+        for outcome in outcomes
     ]
 
 
-def _in_sequence(session: Recorder, derived: bool, outcome: Outcome, reused: bool | None) -> str:
-    again = bool(reused) and session.adapter.library.mutable
-    *setup, call = _call(session, outcome.call, derived, again)
+def _refusal(session: Recorder, call: Call) -> str:
+    *setup, made = call_lines(session, call)
+    attempt = f"try:\n    {made}\nexcept Exception as error:\n    print(repr(error))"
+    return "\n".join([*setup, attempt, 'else:\n    raise AssertionError("it did not raise")'])
+
+
+def _in_sequence(session: Recorder, check: Check, outcome: Outcome, reused: bool) -> str:
+    made = call_lines(session, outcome.call, again=reused and session.adapter.library.mutable)
     updated = updated_in_place(outcome.call.case, session.conventions)
-    returned = ", ".join(name for name in outcome.outputs if name not in updated)
-    lines = [*setup, "before = [get(each) for each in returned]", call, "check_earlier(before)"]
-    return "\n".join([*lines, *_assertions(session, outcome), f"returned += [{returned}]"])
-
-
-def _call(session: Recorder, call: Call, derived: bool, again: bool = False) -> list[str]:
-    """Lines that build the arguments; the last makes the call."""
-    case, lines = call.case, []
-    signature = case.signature
-    for name in signature.inputs:
-        if name not in call.arrays:
-            lines.append(f"{name} = None")
-            continue
-        array, layout = call.arrays[name], case.layout(name)
-        at = placement(array.shape, layout, session.adapter.library)
-        placed = f", {tuple(at)}" if at else ""
-        form = f"{array.dtype.name!r}, {array.shape}{placed}" + ", again=True" * again
-        lines.append(f"{name} = given({name!r}, {_literal(array)}, {form})")
-    taken = kernel_for(session.adapter, case).keywords
-    keywords = [f"{name}={value!r}" for name, value in case.options.items() if name in taken]
-    keywords += ["mask=mask"] * ("mask" in taken)
-    names = signature.outputs
-    if derived:
-        primals, wanted = ", ".join(case.wanted), ", ".join(f"d{name}" for name in case.wanted)
-        arguments = [
-            *case.operator.forward.arrays,
-            *keywords,
-            *["momentum=0.5"] * case.operator.takes("momentum"),
-        ]
-        lines += [
-            f"def forward({primals}):",
-            f"    result = kernel({', '.join(arguments)})",
-            "    return result[0] if isinstance(result, tuple | list) else result",
-        ]
-        return [*lines, f"y, [{wanted}] = gradients(forward, [{primals}], dy)"]
-    result = f"kernel({', '.join([*signature.arrays, *keywords])})"
-    if updated_in_place(case, session.conventions) or (
-        not case.backward and len(names) > len(case.outputs)
-    ):
-        return [*lines, f"y = y[0] if isinstance(y := {result}, tuple | list) else y"]
-    if case.backward and case.weight == "none":
-        return [*lines, f"dx = {result}[0]"]
-    return [*lines, f"{', '.join(names)} = {result}"]
-
-
-def _assertions(session: Recorder, outcome: Outcome) -> list[str]:
-    call, model = outcome.judged_as or (outcome.call, "worst-case")
-    case, conventions = call.case, session.conventions
-    names = outputs_of(session.adapter, case) if call is outcome.call else ["y"]
-    lines = []
-    for name, (want, bound) in expectations(call, names, conventions, model).items():
-        if "mask" in call.arrays and SLOTS[name].per == "element":
-            masked = 0 if conventions.masked_output == "zero" else np.nan
-            bound = np.where(call.arrays["mask"], bound, masked)
-        form = f"{output_dtype(case, name, conventions)!r}, {shape_of(case, name)}"
-        lines += [f"want = {_literal(want)}", f"bound = {_literal(bound)}"]
-        lines.append(f"check({name!r}, {name}, {form}, want, bound)")
-    for problem in outcome.problems:
-        if procedures.LEANS in problem.message:
-            exact = _literal(expectations(call, [problem.output], conventions)[problem.output].want)
-            short = (
-                f"np.mean(np.abs(get({problem.output})) < np.abs(unpack({exact}, {case.shape})))"
-            )
-            lines += [f"short = {short}", 'assert short <= 0.75, f"{short:.0%} lean towards zero"']
-    writable = () if case.inference else updated_in_place(case, conventions)
-    return [*lines, f"check_inputs({', '.join(map(repr, writable))})"]
-
-
-def _literal(array: Array) -> str:
-    if array.size <= _IN_FULL:
-        return repr((array if array.dtype == bool else array.astype(np.float64)).tolist())
-    packed = base64.b64encode(zlib.compress(array.tobytes(), 1)).decode()
-    lines = (packed[start : start + 96] for start in range(0, len(packed), 96))
-    return '"""\n' + "\n".join(lines) + '"""'
-
-
-@judging()
-def script_before_running(adapter: Adapter, target: str, case: Case) -> str:
-    """A script of the case's first call, for which the backend is not called at all."""
-    session = Recorder(adapter)
-    if not is_valid(case) or case.size > _LARGEST:
-        return ""
-    session.outcomes.append(Outcome(session.fill(case)))
-    session.reused.append(None)
-    return write_script(session, target, CHECKS["formula.definition"], session.outcomes[0])
+    returned = [name for name in outcome.outputs if name not in updated]
+    # Only now, since an output may be one of the inputs that were just overwritten.
+    at = max(i for i, line in enumerate(made) if " = given(" in line) + 1
+    made.insert(at, "before = [get(each) for each in returned]")
+    kept = f"returned += [outputs[name] for name in {returned}]"
+    return "\n".join([*made, "check_earlier(before)", *assertions(session, check, outcome), kept])

@@ -2,9 +2,11 @@
 
 import ast
 import inspect
+from collections.abc import Mapping
 from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
+from textwrap import indent
 
 from normspec_adapters import Adapter
 from normspec_adapters.backends import BUILTINS
@@ -20,26 +22,31 @@ _STAND_IN = """def Adapter(**fields):
 _FIND = """is_adapter = lambda each: type(each).__name__ == "Adapter"
 owner = owner.adapter if is_adapter(getattr(owner, "adapter", None)) else owner
 owner = owner.functions if is_adapter(owner) else owner
-owner = {{each.__name__: each for each in owner}} if isinstance(owner, list | tuple) else owner
-kernel = owner[{name!r}] if isinstance(owner, dict) else getattr(owner, {name!r}, owner)"""
+owner = {each.__name__: each for each in owner} if isinstance(owner, list | tuple) else owner
+find = lambda name: owner[name] if isinstance(owner, dict) else getattr(owner, name, owner)"""
 
 
-def kernel_source(target: str, adapter: Adapter, name: str) -> str:
-    """Statements that import the target, or for a built-in one spell out its adapter."""
-    source = _owner(target, adapter, name)
-    if adapter.jit:
-        call = "lambda *arrays, f=kernel, **keywords: f(*arrays, **keywords)"
-        source += f"\nkernel = jax.jit({call}, static_argnames={STRUCTURAL})"
-    return source
+def kernel_source(target: str, adapter: Adapter, functions: Mapping[str, str]) -> str:
+    """Statements that set each variable to the target's function of that name.
+
+    They import the target, or for a built-in one spell out its adapter.
+    """
+    lines = [_owner(target, adapter), _FIND]
+    for variable, name in functions.items():
+        lines.append(f"{variable} = find({name!r})")
+        if adapter.jit:
+            call = f"lambda *arrays, f={variable}, **keywords: f(*arrays, **keywords)"
+            lines.append(f"{variable} = jax.jit({call}, static_argnames={STRUCTURAL})")
+    return "\n".join(lines)
 
 
-def _owner(target: str, adapter: Adapter, name: str) -> str:
+def _owner(target: str, adapter: Adapter) -> str:
     if builtin := BUILTINS.get(target.lower()):
         module, _, builder = builtin.builder.partition(":")
-        spelt_out = _inlined(f"{_OURS}.backends.{module}", {builder})
+        spelt_out = _scoped(f"{_OURS}.backends.{module}", {builder})
         return (
             f"from dataclasses import make_dataclass\n\n\n{_STAND_IN}\n\n\n{spelt_out}\n\n\n"
-            f"owner = {builder}({adapter.name!r}, {adapter.arrays!r})\n{_FIND.format(name=name)}"
+            f"owner = {builder}({adapter.name!r}, {adapter.arrays!r})"
         )
     registered = entry_points(group=ENTRY_POINTS)
     target = registered[target].value if target in registered.names else target
@@ -62,7 +69,15 @@ def _owner(target: str, adapter: Adapter, name: str) -> str:
     else:
         lines.append(f"owner = importlib.import_module({place!r})")
     lines += [f"owner = getattr(owner, {part!r})" for part in attribute.split(".") if part]
-    return "\n".join([*lines, _FIND.format(name=name)])
+    return "\n".join(lines)
+
+
+def _scoped(module: str, wanted: set[str]) -> str:
+    """What stands for importing from one of our modules, whose other names stay its own."""
+    body, names = _inlined(module, set(wanted)), ", ".join(sorted(wanted))
+    scope = f"_{module.rpartition('.')[2]}"
+    body = indent(f"{body}\n\nreturn {names}", "    ")
+    return f"def {scope}():\n{body}\n\n\n{names} = {scope}()"
 
 
 def _inlined(module: str, wanted: set[str]) -> str:
@@ -73,7 +88,7 @@ def _inlined(module: str, wanted: set[str]) -> str:
         defined = _defined_by(statement)
         if isinstance(statement, ast.ImportFrom) and (statement.module or "").startswith(_OURS):
             if needed := (defined & wanted) - {"Adapter"}:
-                kept.append(_inlined(statement.module or "", needed))
+                kept.append(_scoped(statement.module or "", needed))
         elif defined & wanted or not defined or module.rpartition(".")[0].endswith("backends"):
             wanted |= {node.id for node in ast.walk(statement) if isinstance(node, ast.Name)}
             start = min(
