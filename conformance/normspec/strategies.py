@@ -6,6 +6,7 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 from hypothesis import strategies as st
 
 from normspec.backend.offer import Described, Offer, stand_in
@@ -104,7 +105,7 @@ def calls(
         return cases(space, levels, max_elements).map(suited.suit).filter(bool)  # type: ignore[return-value]
 
     def made(case: Case) -> Arguments:
-        with library.scope(case.dtype):
+        with library.scope(case.dtype), np.errstate(all="ignore"):
             given = {
                 slot: Buffer(values, case.layout(slot), library).put()[1]
                 for slot, values in fill(case).arrays.items()

@@ -124,7 +124,7 @@ def test_the_inputs_are_not_outputs(tmp_path, small):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format_version":1', '"format_version":2', "newer format"),
+        ('"format_version":1', '"format_version":3', "newer format"),
         ("normspec-vectors", "other", "not a normspec manifest"),
         ("}]}", "", "cut short"),
         ('"total":', '"total":1', "no longer lists"),

@@ -129,7 +129,10 @@ class _Marker:
             cases, left_out = self._cases[cell._replace(clause=DEFINITION)], 0
         elif self._is_plain and cell.clause.startswith("fused"):
             left_out = left_out or 1  # The manifests of spec 1.0 do not count them.
-        total = tally(self._session, replace(check, procedure=BY_FILE[check.procedure]), cases)
+        # No feature can be taken away, to see whether a wrong gradient is its doing.
+        claims = (*check.claims, *["gradient"] * cell.clause.startswith("fused"))
+        check = replace(check, procedure=BY_FILE[check.procedure], claims=claims)
+        total = tally(self._session, check, cases)
         if left_out:
             total.declined += left_out
             total.note = _NOT_EXPORTED

@@ -113,7 +113,8 @@ def read_tensors(path: Path, case: Case) -> tuple[dict[str, Array], dict[str, st
     """The tensors and the metadata of a case's inputs or outputs."""
     elements = prod(max(size, 1) for size in case.shape)  # An empty x may still have parameters.
     with _opened(path, limit=8 * _MOST_TENSORS * elements + _HEADER_BYTES) as file:
-        stored, notes = safetensors.deserialize(path.read_bytes()), file.metadata() or {}
+        stored = safetensors.deserialize(path.read_bytes())  # type: ignore[no-untyped-call]
+        notes = file.metadata() or {}
     for name, each in stored:
         if each["dtype"] not in _DTYPES:
             raise SetupError(f"{path} has {name} in {each['dtype']}, which normspec cannot judge")

@@ -18,8 +18,7 @@ from normspec.render.scripts.calls import literal
 from normspec.runner.rerun import Recorder
 from normspec_adapters import Conventions
 from normspec_adapters.operators import DTYPES, SLOTS
-
-_ANY_SCALE = 1e38
+from normspec_reference.store import EIGHT_BITS, LEAST_SCALE
 
 
 def assertions(session: Recorder, check: Check, outcome: Outcome) -> list[str]:
@@ -93,20 +92,23 @@ def _shares(
     case, rows, groups = call.case, extent(call.case), groups_of(call.case)
     if not case.size:
         return [f"output('y', {case.out_dtype!r}, {case.shape})"] * ("y_scale" in names)
-    lines, body = [], []
+    lines, body, ranges = [], [], {}
     for name in names:
         each = call.but(**{name: _chosen(outcome, name, rows)})
         want, bound = expectations(each, [name], conventions, model)[name]
-        high = np.where(want + bound > _ANY_SCALE, np.inf, want + bound)
-        lines += [f"{name}_low = {literal(want - bound)}", f"{name}_high = {literal(high)}"]
+        ranges[name] = want - bound, want + bound
         body.append(f"check_largest({name!r}, {rows}, {name}_low, {name}_high, equal)")
     if "y_scale" in names:
-        low, high = _before_scaling(call, conventions, model)
-        lines += [f"low = {literal(low)}", f"high = {literal(high)}"]
+        ranges["a"] = _before_scaling(call, conventions, model)
+        # Alone, an element that may be 0 could have any scale. Among others it cannot.
+        most = 2 * np.abs(ranges["a"]).max(0) / EIGHT_BITS[case.out_dtype][1]
+        ranges["y_scale"] = ranges["y_scale"][0], np.maximum(most, LEAST_SCALE)
         order = (*kept_axes(groups), *sorted(groups.axes))
         y = f"output('y', {case.out_dtype!r}, {case.shape})"
         lines.append(f"rows = {y}.reshape({groups.shape}).transpose({order}).reshape({rows})")
-        body.append(f"check_quantised(rows, low, high, {case.out_dtype!r}, equal)")
+        body.append(f"check_quantised(rows, a_low, a_high, {case.out_dtype!r}, equal)")
+    for name, (low, high) in ranges.items():
+        lines += [f"{name}_low = {literal(low)}", f"{name}_high = {literal(high)}"]
     checks = ["def checks(equal):", *(f"    {line}" for line in body)]
     return [*lines, *checks, "with_either_blocks(checks)"]
 
@@ -114,9 +116,8 @@ def _shares(
 def _before_scaling(call: Call, conventions: Conventions, model: Model) -> tuple[Array, Array]:
     """The range of what is divided by the scale, with a row for each group."""
     case = call.case
-    want, error = expectations(call.but(case.but(out_dtype="float64")), ["y"], conventions, model)[
-        "y"
-    ]
+    unscaled = call.but(case.but(out_dtype="float64"))
+    want, error = expectations(unscaled, ["y"], conventions, model)["y"]
     once = model == "ordered" and conventions.rounding == "once"
     a = Bounded(Arithmetic(case.dtype, model, rounds_once=once), want, error)
     error = error + store._scaling(a) * (np.abs(want) + error)

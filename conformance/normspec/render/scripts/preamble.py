@@ -199,12 +199,14 @@ def shares(name, rows, equal):
 
 
 def check_largest(name, rows, low, high, equal):
-    """Each value lies from the largest `low` to the largest finite `high` of its elements."""
+    """Each value lies from the largest `low` to the largest `high` of its elements."""
     got, owners = output(name).ravel(), shares(name, rows, equal).ravel()
-    least, most = np.zeros(got.size), np.full(got.size, -inf)
+    least, most = np.zeros(got.size), np.zeros(got.size)
     np.maximum.at(least, owners, unpack(low).ravel())
-    np.maximum.at(most, owners, np.nan_to_num(unpack(high).ravel(), posinf=-inf))
-    check_between(name, got, least, np.where(most < 0, 3.5e38, most))
+    np.maximum.at(most, owners, unpack(high).ravel())
+    if name == "y_scale":  # Where everything may be 0, any scale will do.
+        most = most + np.where(least == 0, inf, 0)
+    check_between(name, got, least, most)
 
 
 def check_quantised(y, low, high, dtype, equal):
@@ -224,7 +226,7 @@ def check_quantised(y, low, high, dtype, equal):
 
 def check_between(name, got, least, most):
     print(name, "got:", got, "want from:", least, "to:", most, sep="\\n")
-    bad = ~((least <= got) & (got <= most) | np.isnan(least) | np.isnan(most))
+    bad = ~(np.isfinite(got) & (least <= got) & (got <= most) | np.isnan(least) | np.isnan(most))
     for at in map(tuple, np.argwhere(bad)):
         raise AssertionError(f"{name}: got {got[at]}, want from {least[at]} to {most[at]}")
 
