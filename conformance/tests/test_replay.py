@@ -16,9 +16,9 @@ from normspec_adapters.targets import load_target
 from score import one_dtype
 from zoo import FAULTY, MISS_A_SHOULD
 
-# Runs a script as if normspec were not installed, but for the exception that the zoo declines by.
-WITHOUT_NORMSPEC = """import runpy, sys, types
-sys.modules.update(normspec=None, normspec_adapters=types.SimpleNamespace(Unsupported=Exception))
+# Runs a script as if normspec were not installed.
+WITHOUT_NORMSPEC = """import runpy, sys
+sys.modules.update(dict.fromkeys(["normspec", "normspec_adapters"]))
 runpy.run_path(sys.argv[1])"""
 
 MENDED = """from functools import partial

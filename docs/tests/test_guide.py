@@ -17,6 +17,15 @@ def squeezed(text):
     return " ".join(text.split())
 
 
+def test_a_fused_kernel_takes_under_15_lines():
+    guide = (DOCS / "guide.md").read_text(encoding="utf-8")
+    section = guide.partition("## A fused kernel")[2].partition("\n## ")[0]
+    (_, source), (_, session) = BLOCK.findall(section)
+    own = [line for line in source.splitlines()[1:] if line]  # The first names the file.
+    own += re.findall(r"^\$ ", session, re.M)
+    assert len(own) < 15
+
+
 @pytest.mark.skipif(not shutil.which("cc"), reason="the guide compiles a C kernel")
 def test_the_guide(tmp_path):
     shutil.copytree(DOCS / "examples", tmp_path / "docs/examples")

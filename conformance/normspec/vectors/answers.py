@@ -155,16 +155,18 @@ class _Marker:
         return Support(function, dtype, why, shapes, self._order(answered)) if answered else None
 
     def _order(self, answered: set[Case]) -> str:
-        """The order of rounding in the plainest call that has values enough to show it."""
+        """The order of rounding in the plainest call that shows it."""
         telling = (
             case
             for case in self._exported
             if case.narrow and not case.backward and case.size >= 64 and case in answered
             if (case.data, case.weight, case.mask) == ("normal", "random", "none")
         )
-        plainest = min(telling, key=lambda case: len(case.unusual()), default=None)
-        outcome = attempt(values, self._session, plainest) if plainest else None
-        return observed_order(outcome, self._session.conventions) if outcome else ""
+        # A bias can let both orders fit.
+        plainest = sorted(telling, key=lambda case: ("bias" in case.inputs, len(case.unusual())))
+        outcomes = filter(None, (attempt(values, self._session, case) for case in plainest[:5]))
+        orders = (observed_order(outcome, self._session.conventions) for outcome in outcomes)
+        return next(filter(None, orders), "")
 
     def explain(self, findings: list[Finding]) -> list[Failure]:
         failures = explain(self._session, findings)

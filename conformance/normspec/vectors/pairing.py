@@ -148,7 +148,7 @@ class Pairing:
     def _export_answered(self, vector: Vector) -> str | None:
         """The options of an export like this one, but for which the file is right."""
         own, settings, got = vector.recipe, self._manifest.settings, self._got(vector)
-        if own.keywords:
+        if own.fused:
             return None  # Its values also depend on the features that were offered.
 
         def pinned(op: str, dtype: str, seed: int) -> list[Case]:
