@@ -9,7 +9,7 @@ from normspec.cases.geometry import extent, plain
 from normspec.cases.matrix import Array, Matrix
 from normspec.diagnosis.experiment import Diagnosis, Experiment, reseeded
 from normspec.diagnosis.matching import with_given
-from normspec.diagnosis.stages import is_direct
+from normspec.diagnosis.stages import divides_by_zero, is_direct
 from normspec.oracle.compare import compare, expectations
 from normspec.oracle.outcome import SUBJECTS
 from normspec.results.records import Cause
@@ -46,6 +46,16 @@ def out_of_range(experiment: Experiment, case: Case) -> Diagnosis | None:
     return None
 
 
+def zero_scale(experiment: Experiment, case: Case) -> Diagnosis | None:
+    """A computed scale has no floor."""
+
+    def explains(it: Experiment, case: Case) -> bool:
+        return it.subject == "y" and divides_by_zero(it.outcome(case))
+
+    text = "where all that shares a scale is 0, y_scale is 0 and y is 0 / 0"
+    return Diagnosis(Cause("zero-scale", text), explains) if explains(experiment, case) else None
+
+
 def single_precision(experiment: Experiment, case: Case) -> Diagnosis | None:
     """float64 outputs that are wrong, but would be right for float32."""
 
@@ -64,7 +74,9 @@ def single_precision(experiment: Experiment, case: Case) -> Diagnosis | None:
     probes = [case, *reseeded(usual, 2), usual.but(scale=0.003), usual.but(scale=1000.0)]
     if extent(case)[1] <= 64 and all(explains(experiment, probe) for probe in probes):
         return Diagnosis(
-            Cause("float32-inside", "float64 has only the accuracy of float32"), explains
+            Cause("float32-inside", "float64 has only the accuracy of float32"),
+            explains,
+            "accuracy.bound",
         )
     return None
 

@@ -20,7 +20,7 @@ from normspec.checks.catalogue import CHECKS
 from normspec.checks.check import Check
 from normspec.checks.procedures import Procedure, values
 from normspec.diagnosis import severity
-from normspec.diagnosis.stages import FURTHER, completed
+from normspec.diagnosis.stages import FURTHER, completed, divides_by_zero
 from normspec.oracle.outcome import SUBJECTS, Outcome, Problem, Subject
 from normspec.results.records import RANKS, Cell, Rank
 from normspec_adapters import NotApplicable, Unsupported
@@ -122,6 +122,10 @@ def blame(
     subject = problem.subject
     if problem.fatal:
         return Finding(check.clause, check.clause, case, problem)
+    is_lost = subject == "y" and problem.ratio is None and completed(session, case).quantised
+    if is_lost and divides_by_zero(attempt(check.procedure, session, case)):
+        # Whatever has made a block all zeros is not to blame.
+        return Finding(HOME["y_scale"], check.clause, case, problem, stages.OUT_DTYPE.name)
     # A small case, or one distribution alone, says more about the cause and is cheaper to vary.
     small = [plain(case)] if case.size > _LARGE and not problem.weak else []
     splits = case.data == "assorted" and (case.size <= _LARGE or not problem.weak)

@@ -13,6 +13,7 @@ from normspec_adapters.conventions import CHOICES
 
 # Those that predict the outputs come before those that only know their signature.
 _TESTS = (
+    arithmetic.zero_scale,
     matching.other_order,
     matching.wrong_formula,
     arithmetic.single_precision,

@@ -7,7 +7,7 @@ from normspec.cases.case import Case
 from normspec.cases.values import members
 from normspec.checks import giant, procedures, relations
 from normspec.checks.catalogue import CHECKS
-from normspec.diagnosis import evidence
+from normspec.diagnosis import evidence, severity
 from normspec.diagnosis.blame import DEFINITION, Finding
 from normspec.diagnosis.conditions import Condition, on_values, path_of
 from normspec.diagnosis.diagnose import HOLD_EVERYWHERE, diagnose, unrepeatable
@@ -69,11 +69,15 @@ def investigate(experiment: Experiment, apart: list[Fault]) -> Fault:
         return not any(known) and experiment.fails(case)
 
     case = completed(session, shrink(finding.case, fails, shapes=shapes, pinned=pinned))
+    diagnosis = diagnose(experiment, case)
+    # Extreme values would show an overflow, and not the accuracy.
+    if diagnosis and diagnosis.cause.kind == "float32-inside":
+        case = next(filter(experiment.problem, [severity.realistic_values(case)]), case)
     failure = unexplained(finding._replace(case=case))
     outcome = experiment.outcome(case)
     if outcome and (problem := experiment.problem(case)):
         failure = _with_evidence(failure, session, outcome, problem)
-    fault = Fault(finding, failure, diagnose(experiment, case))
+    fault = Fault(finding, failure, diagnosis)
     if not fault.diagnosis and (pattern := described(experiment, case)):
         # Sums in 16 bits are a mechanism, which other findings can be tested against.
         is_mechanism = pattern.cause.kind in OF_ARITHMETIC

@@ -4,8 +4,14 @@ A function that insists on a keyword gets it even where a case leaves it out, so
 case as it was run.
 """
 
+import numpy as np
+
 from normspec.backend.session import Session
 from normspec.cases.case import Case
+from normspec.cases.geometry import groups_of
+from normspec.cases.matrix import to_view
+from normspec.oracle import store
+from normspec.oracle.outcome import Outcome
 from normspec_adapters import NotApplicable, Unsupported
 from normspec_adapters.operators import OPERATORS
 
@@ -44,3 +50,12 @@ def is_direct(case: Case) -> bool:
 def is_bare(case: Case) -> bool:
     """Whether it is that of the plain operator on x, in every way."""
     return is_direct(case) and case.residual in _IDLE and case.dtype_of("y") == case.dtype
+
+
+def divides_by_zero(outcome: Outcome | None) -> bool:
+    """Whether y is not finite, and only where the kernel has chosen a scale of 0."""
+    if not outcome or not outcome.judged_as or not {"y", "y_scale"} <= outcome.outputs.keys():
+        return False
+    call = outcome.judged_as[0]
+    lost = to_view("y", ~np.isfinite(outcome.outputs["y"].astype(np.float32)), groups_of(call.case))
+    return bool(lost.any() and (lost <= (store.divisor(call) == 0)).all())
