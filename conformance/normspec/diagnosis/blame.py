@@ -96,6 +96,18 @@ def attempt(procedure: Procedure, session: Session, case: Case) -> Outcome | Non
         return None
 
 
+def forward_raises(session: Session, case: Case) -> bool:
+    """Whether a backward is never reached, since the forward whose outputs it takes has raised."""
+    outcome = (
+        attempt(values, session, _forward_of(case)) if completed(session, case).saved else None
+    )
+    return outcome is not None and any(problem.raised for problem in outcome.problems)
+
+
+def _forward_of(case: Case) -> Case:
+    return case.but(dy="none", dy_layout="contiguous", dsum="none", saved=())
+
+
 def blame_gravest(
     session: Session, check: Check, case: Case, problem: Problem, suspects: Collection[object] = ()
 ) -> list[Finding]:
@@ -140,8 +152,7 @@ def blame(
         if outcome and (found := outcome.problem(subject)) and not found.marginal:
             return blame(session, check, uneven, found, suspects)
     if subject in ("dx", "parameters", "stages") and not problem.weak:
-        forward = case.but(dy="none", dy_layout="contiguous", dsum="none", saved=())
-        outcome = attempt(values, session, forward)
+        outcome = attempt(values, session, forward := _forward_of(case))
         # A backward is no better than what it is given of the forward.
         for each in ("y", *(SUBJECTS[name] for name in completed(session, case).saved)):
             if outcome and (wrong := outcome.problem(each)) and not wrong.weak:
@@ -226,6 +237,8 @@ def _culprit(
         if left and left.raised != problem.raised:  # another fault
             if problem.raised:
                 return charged(factor)
+            continue
+        if left and left.raised and forward_raises(session, simpler):
             continue
         strict = factor.resizes and problem.ratio is not None
         # Weak arithmetic remains, and was never far away or has only shrunk with the size.

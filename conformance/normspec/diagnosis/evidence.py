@@ -4,17 +4,19 @@ from typing import Any
 
 import numpy as np
 
+from normspec.backend.session import Session
+from normspec.cases.case import Case
 from normspec.cases.matrix import Array
 from normspec.oracle.bounds import Model
 from normspec.oracle.compare import expectations
 from normspec.oracle.outcome import Outcome, Problem
 from normspec_adapters import Conventions
-from normspec_adapters.operators import SLOTS
+from normspec_adapters.operators import FEATURES, SLOTS
 
 _IN_FULL = 32
 
 
-def inputs(outcome: Outcome) -> dict[str, str]:
+def inputs(outcome: Outcome, session: Session) -> dict[str, str]:
     """Each argument of the call."""
     call, case = outcome.call, outcome.call.case
     shown = {"call": f"{case.function}, {case.dtype}, shape {case.shape}"}
@@ -29,12 +31,20 @@ def inputs(outcome: Outcome) -> dict[str, str]:
             shown[name] = values + "".join(f" ({note})" for note in notes)
         elif name not in case.inputs and SLOTS[name].gradient:
             shown[name] = "None"
-    shown["keywords"] = ", ".join(f"{name}={value}" for name, value in case.options.items())
+    shown["keywords"] = keywords(case, session)
     if case.wanted != case.differentiable:
         shown["gradients"] = f"needed only for {' and '.join(case.wanted)}"
     if case.steps:
         shown["steps"] = f"this is one of several calls: the first, then {', '.join(case.steps)}"
     return shown
+
+
+def keywords(case: Case, session: Session) -> str:
+    """The keywords that are no arrays, without any that the function does not take."""
+    lacked = FEATURES - session.adapter.kernels[case.function].keywords if session.live else ()
+    return ", ".join(
+        f"{name}={value}" for name, value in case.options.items() if name not in lacked
+    )
 
 
 def got_and_want(outcome: Outcome, problem: Problem, conventions: Conventions) -> tuple[str, str]:

@@ -8,7 +8,7 @@ from normspec.cases.values import members
 from normspec.checks import giant, procedures, relations
 from normspec.checks.catalogue import CHECKS
 from normspec.diagnosis import evidence, severity
-from normspec.diagnosis.blame import DEFINITION, Finding
+from normspec.diagnosis.blame import DEFINITION, Finding, forward_raises
 from normspec.diagnosis.conditions import Condition, on_values, path_of
 from normspec.diagnosis.diagnose import HOLD_EVERYWHERE, diagnose, unrepeatable
 from normspec.diagnosis.experiment import Experiment
@@ -40,8 +40,7 @@ def as_it_is(session: Session, finding: Finding) -> Failure:
     if accepted:  # Show the call as the backend got it.
         finding = finding._replace(case=session.suit(finding.case))
     failure, case = unexplained(finding), finding.case
-    keywords = ", ".join(f"{name}={value}" for name, value in case.options.items())
-    failure.inputs = {"keywords": keywords}
+    failure.inputs = {"keywords": evidence.keywords(case, session)}
     if accepted:
         failure.cause = Cause("unvalidated", "the argument is not validated")
     return failure
@@ -53,7 +52,11 @@ def _with_evidence(
     """The failure, showing this outcome's inputs and outputs."""
     got, want = evidence.got_and_want(outcome, problem, session.conventions)
     return msgspec.structs.replace(
-        failure, message=problem.message, inputs=evidence.inputs(outcome), got=got, want=want
+        failure,
+        message=problem.message,
+        inputs=evidence.inputs(outcome, session),
+        got=got,
+        want=want,
     )
 
 
@@ -66,7 +69,9 @@ def investigate(experiment: Experiment, apart: list[Fault]) -> Fault:
 
     def fails(case: Case) -> bool:
         known = (fault.on_path(completed(session, case)) for fault in apart)
-        return not any(known) and experiment.fails(case)
+        if any(known) or not experiment.fails(case):
+            return False
+        return not (finding.problem.raised and forward_raises(session, case))
 
     case = completed(session, shrink(finding.case, fails, shapes=shapes, pinned=pinned))
     diagnosis = diagnose(experiment, case)

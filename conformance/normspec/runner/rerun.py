@@ -135,7 +135,7 @@ def rerun(session: Session, check: Check, case: Case) -> tuple[Outcome, Replay]:
     problems: list[Problem] = [
         p for p in outcome.problems if not optional or p.subject in check.about
     ]
-    details = evidence.inputs(outcome)
+    details = evidence.inputs(outcome, session)
     if problems:
         shown = evidence.got_and_want(outcome, problems[0], session.conventions)
         details["got"], details["want"] = shown

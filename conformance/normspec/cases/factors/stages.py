@@ -123,6 +123,7 @@ DSUM = _stage(
     "",
     Level(["random"], weight=1),
     gradient="fused.dsum",
+    words="dsum is given",
     unless={"residual": "none"},
 )
 WIDE_RESIDUAL = Factor(

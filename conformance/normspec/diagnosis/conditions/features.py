@@ -48,6 +48,8 @@ class Feature:
     """The slug and the words for having one of some values; no words if that says nothing."""
     hides: Collection[Hashable] = ()
     """Values at which many faults do not show."""
+    is_declinable: bool = False
+    """Whether a backend may take only a few of the values, so that a sample would miss them."""
 
 
 def features_of(case: Case, has: Collection[str], required: Collection[str] = ()) -> list[Feature]:
@@ -149,7 +151,8 @@ def _levels(factor: Factor) -> Feature:
             return "", ""
         return (USUAL_CALL if 0 in indices else cause), words
 
-    return Feature(factor.index, *_variation(factor), describe)
+    is_declinable = factor in (stages.OUT_DTYPE, stages.ACTIVATION)
+    return Feature(factor.index, *_variation(factor), describe, is_declinable=is_declinable)
 
 
 def _layout(factor: Factor) -> Feature:

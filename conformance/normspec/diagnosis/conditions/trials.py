@@ -19,9 +19,6 @@ def nearby(examples: Examples) -> Iterator[Case | None]:
     def grown(part: int) -> Case | None:
         return examples.propose(lambda case, _: variations.scaled(case, part, 5), smallest=True)
 
-    def usual(feature: Feature) -> Case | None:
-        return examples.propose(lambda case, _: feature.put(case, feature.values[0]), smallest=True)
-
     def less(size: Size) -> Case | None:
         value = size.read(first) - 1 if size.read(first) else 3
         return (
@@ -35,12 +32,14 @@ def nearby(examples: Examples) -> Iterator[Case | None]:
 
     yield from map(grown, examples.free)
     yield from (less(size) for size in examples.sizes if not size.derived)
-    yield from map(usual, examples.features)
+    yield from (_with(examples, feature, feature.values[0]) for feature in examples.features)
 
 
 def planned(examples: Examples) -> Iterator[Case | None]:
     """Each feature with new values, and each size odd, round, low and far larger."""
     for feature in examples.features:
+        if feature.is_declinable:
+            yield from (_with(examples, feature, value) for value in feature.values)
         for _ in range(1 + len(feature.values) // 5):
             yield _with_new(examples, feature)
     for size in examples.sizes:
@@ -56,6 +55,10 @@ def at_random(examples: Examples) -> Case | None:
         return variations.with_other_features(case, examples.features, examples.random, 0.35)
 
     return examples.propose(vary)
+
+
+def _with(examples: Examples, feature: Feature, value: object) -> Case | None:
+    return examples.propose(lambda case, _: feature.put(case, value), smallest=True)
 
 
 def _with_new(examples: Examples, feature: Feature) -> Case | None:
