@@ -95,7 +95,7 @@ def test_honest_programs_pass(tmp_path, name, optional, always, op, clauses):
         ("saved-mean-ignored", "saved", ""),
         ("no-saturation", "", "out_dtype=float8_e4m3fn,y_scale"),
         ("scale-rounded-down", "", "out_dtype=int8"),
-        ("amax-after-scaling", "amax", ""),
+        ("amax-after-scaling", "amax", "out_dtype=int8,y_scale"),
     ],
 )
 def test_a_fault_fails_its_clause(tmp_path, name, optional, always):

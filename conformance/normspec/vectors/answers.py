@@ -8,6 +8,7 @@ from pathlib import Path
 from normspec.backend.arguments import History
 from normspec.backend.invoke import missing, no_result
 from normspec.backend.session import Session
+from normspec.backend.state import judging
 from normspec.cases.call import Call
 from normspec.cases.case import Case
 from normspec.cases.geometry import is_valid, shape_of
@@ -175,6 +176,7 @@ class _Marker:
         return failures
 
 
+@judging()
 def judge_outputs(vectors: Path, outputs: Path, name: str, declared: Mapping[str, str]) -> Report:
     """The report on the files in `outputs`, which answer those in `vectors`."""
     manifest = load_manifest(vectors)

@@ -8,6 +8,7 @@ import msgspec
 
 from normspec.backend.offer import Described, Offer
 from normspec.backend.session import fill_under
+from normspec.backend.state import judging
 from normspec.backend.support import features_of
 from normspec.cases.case import Case
 from normspec.cases.cost import Meter, cost
@@ -40,6 +41,7 @@ def exportable(cell: Cell) -> bool:
     return CHECKS[cell.clause].procedure in BY_FILE and not cell.clause.startswith(_IN_MEMORY)
 
 
+@judging()
 def export(
     folder: Path,
     settings: Settings,
