@@ -39,11 +39,29 @@ def test_the_fused_kernel_agrees_with_the_reference(op, activation):
         np.testing.assert_allclose(got[name].ravel(), right[name].ravel(), atol=1e-12, err_msg=name)
 
 
+STRAINED = {
+    "fused.residual": "unrounded-sum rounded-only-for-h rounded-sum",
+    "fused.sum": "in-place",
+    "fused.dsum": "in-place-throughout from-sum",
+    "fused.statistics": "required-keywords rough-low",
+    "fused.saved": "from-statistics from-output",
+    "fused.modulate": "folded-modulation",
+    "fused.activate": "fast-sigmoid",
+    "fused.gate": "gate-before eager-gate-before",
+    "fused.gradient": "eager",
+    "fused.quantise": "reciprocal-scale rough-high int8-away-from-zero",
+    "fused.scale": "scale-for-tensor float8-only scale-for-block power-of-two-scale",
+    "fused.buffer": "out-only",
+    "fused.rounding": "rounds-once rounds-before-weight eager-before-weight",
+}
+"""The clause that each style puts most to the test."""
+
+
 @pytest.mark.parametrize(("turn", "name"), list(enumerate(HONEST_FUSED)))
 def test_an_honest_fused_kernel_passes(turn, name):
     """`score.py honest` runs every operator, dtype and clause."""
     op = [RMS, LAYER, RMS, INSTANCE, LAYER, GROUP, BATCH][turn % 7]
     dtype = "float32" if "rough" in name else ["bfloat16", "float16"][turn % 2]
-    report = run(HONEST_FUSED[name], ops=[op], dtypes=[dtype], profile="quick", clauses=["fused"])
-    assert report.passed, report
-    assert any(result.status == "pass" for result in report.results)
+    (clause,) = (clause for clause, names in STRAINED.items() if name in names.split())
+    report = run(HONEST_FUSED[name], ops=[op], dtypes=[dtype], profile="quick", clauses=[clause])
+    assert [result.status for result in report.results] == ["pass"], report
