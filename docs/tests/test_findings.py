@@ -19,6 +19,7 @@ RECORDED = {path.stem: normspec.load_reports(path)[0] for path in DOCS.glob("res
 LIVE = {
     "torch": "--dtype float16",
     "onnxruntime": "--dtype float32",
+    "onnxruntime-skip": "--dtype float32 --op rms_norm",
     "mlx": "--dtype float16",
     "numpy": "--dtype float32 --op layer_norm --op batch_norm",
     "jax": "--dtype float16 --op layer_norm",
@@ -117,7 +118,7 @@ def test_weak_arithmetic_does_not_spill_into_axes(target):
 
 
 @pytest.mark.parametrize(
-    "target", ["numpy", "reference-torch", "reference-jax", "reference-strict"]
+    "target", ["numpy", "reference-fused", "reference-torch", "reference-jax", "reference-strict"]
 )
 def test_the_reference_passes_every_must(target):
     assert RECORDED[target].passed
