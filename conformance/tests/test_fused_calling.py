@@ -259,3 +259,12 @@ def test_a_nan_with_all_bits_set_is_not_taken_for_poison():
         out.view("int32")[np.isnan(out)] = -1  # as PyTorch does in bfloat16
 
     assert not messages(session(rms_norm), data="non-finite")
+
+
+def test_autodiff_may_add_each_use_of_the_sum_to_dsum_in_turn():
+    def rms_norm(x, weight, *, eps, residual):
+        z = x + residual
+        return {"y": z / ((z * z).mean(-1, keepdim=True) + eps).sqrt() * weight, "sum": z}
+
+    case = CASE.but(data="offset", offset=1e4, dy="random", dsum="random", residual="exact")
+    assert not messages(session(rms_norm, arrays="torch"), case, shape=(64, 4))

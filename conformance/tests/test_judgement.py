@@ -129,3 +129,14 @@ def test_an_ill_conditioned_dweight_need_be_finite_only_if_its_bound_fits_the_dt
 
     assert np.isnan(bound(case)).all()
     assert np.isinf(bound(case.but(wide_parameters=True))).all()
+
+
+def test_an_h_beyond_float16_may_overflow_when_it_is_rounded_before_the_weight():
+    case = Case("batch_norm", "float16", (2, 1), training=False, bias="none", eps=0.0)
+    given = {"x": [[1000], [1]], "weight": [0.5], "running_mean": [0], "running_var": [2.0**-14]}
+    call = Call(case, {name: np.float16(values) for name, values in given.items()})
+    wrong = [
+        bool(judge(Outcome(call, {"y": np.float16(y)}), Conventions()).problems)
+        for y in ([[np.inf], [64]], [[64000], [np.inf]])
+    ]
+    assert wrong == [False, True]

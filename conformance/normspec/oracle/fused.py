@@ -205,9 +205,9 @@ class FusedTruth(Truth):
         dz = Bounded(self.arithmetic, want, bound + 2 * error / self.of.s)
         dz, terms = self.before.backward(dz.in_range(), self._real(self.sum))
         if "dsum" in self.arrays:
-            # A float32 dsum may be rounded before it is added.
+            # Autodiff may round dsum, and adds the terms of dz to it one after another.
             dsum = self.arrays["dsum"]
-            dz = dz + Bounded(dz.of, dsum, dz.of.v * np.abs(dsum) + dz.of.x.floor)
+            dz = dz + Bounded(dz.of, dsum, 3 * dz.of.step * np.abs(dsum) + dz.of.x.floor)
         return {"dresidual": dz, **terms, **self._through_stages[1]}
 
     def _stored(self, gradient: Bounded, dtype: str) -> Expected:

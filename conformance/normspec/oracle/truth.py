@@ -71,6 +71,8 @@ class Truth:
             arithmetic, n, mean_size, max_size * groups.centred, self.of.variance, case.eps
         )
         self.overflows = ~(np.asarray(4 * n * max_size * max_size) <= arithmetic.x.ceiling)
+        if case.inference and case.dtype == "float16":  # Only there can h itself be so large.
+            self.overflows = self.overflows | (np.abs(self.of.h) >= arithmetic.x.largest)
         self.x_error: Any = 0.0
         """The error of each h that comes of an error in its x."""
         self.copies: dict[int, Array] = {}
