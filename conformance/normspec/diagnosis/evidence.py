@@ -27,7 +27,7 @@ def inputs(outcome: Outcome, session: Session) -> dict[str, str]:
             array, layout = call.arrays[name], case.layout(name)
             notes: list[str] = [layout] * (layout != "contiguous")
             notes += [array.dtype.name] * (array.dtype.name not in (call.case.dtype, "bool"))
-            values = "a buffer with every bit set" if name == "out" else as_text(array)
+            values = "a buffer for y" if name == "out" else as_text(array)
             shown[name] = values + "".join(f" ({note})" for note in notes)
         elif name not in case.inputs and SLOTS[name].gradient:
             shown[name] = "None"

@@ -71,6 +71,8 @@ def shrink(case: Case, fails: Callable[[Case], bool], *, shapes: int, pinned: bo
             accept(factor.at(case, factor.levels[0].values[0]))
     if case.data in ("uneven", "sparse", "peaks", "ramp") and extent(case)[1] <= 16:
         accept(case.but(data="normal"))
+    if case.gate == "wild":
+        accept(case.but(gate="random"))
     for name in _UNLESS_NEEDED:
         accept(case.but(**{name: getattr(USUAL, name)}))
     accept(case.but(**{name: getattr(USUAL, name) for name in _unused(case)}))

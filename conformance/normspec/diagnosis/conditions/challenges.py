@@ -16,6 +16,8 @@ from normspec.diagnosis.conditions.terms import Term
 
 _SHARP = 4
 """How the error over bound must jump at a term's edge. Less is the bound growing, not a branch."""
+_SHARP_IN_8_BITS = 1.5
+"""There the bound is half a step whatever the size, and a wrong rounding errs by one."""
 
 
 class Challenge:
@@ -57,9 +59,8 @@ class Challenge:
         return term._replace(value=self._nearest_pass() + step) if step else term
 
     def _is_sharp(self) -> bool:
-        return self._strength() > max(
-            [_SHARP, *(FAINT * r for r in self._passes.values() if r > 1)]
-        )
+        least = _SHARP_IN_8_BITS if self._examples.of_8_bits else _SHARP
+        return self._strength() > max([least, *(FAINT * r for r in self._passes.values() if r > 1)])
 
     def _strength(self) -> float:
         """The error over bound just inside the term."""

@@ -69,6 +69,7 @@ def features_of(case: Case, has: Collection[str], required: Collection[str] = ()
                 found.append(_layout(factor))
             else:
                 feature = _levels(_reworded(factor, case, required))
+                feature = _after(_as_shaped, feature) if factor is stages.MODULATION else feature
                 found.append(_after(offering, feature) if borrows else feature)
     return found
 
@@ -78,6 +79,12 @@ def _offering(borrows: tuple[str, ...], case: Case) -> Case:
     new = [name for name in borrows if name not in case.borrows]
     fields = dict.fromkeys(new, "none") | ({"training": True} if "running" in new else {})
     return case.but(borrows=(*case.borrows, *new), **fields)
+
+
+def _as_shaped(case: Case) -> Case:
+    """A scale for each example is shared by all, if there is just one."""
+    is_shared = case.modulation == "example" and case.shape[0] == 1
+    return case.but(modulation="shared") if is_shared else case
 
 
 def _after(change: Change, feature: Feature) -> Feature:
