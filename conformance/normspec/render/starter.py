@@ -56,7 +56,8 @@ def rms_norm(x, weight, *, eps, residual=None, gate=None, out_dtype=None):
     if weight is not None:
         y = y * weight
     if gate is not None:
-        y = y * gate * (1 + {xp}.tanh(widen(gate) / 2)) / 2  # SiLU
+        half = widen(gate) / 2
+        y = y * half * (1 + {xp}.tanh(half))  # SiLU, which cannot overflow
     if out_dtype is None:
         return outputs | {{"y": y.{cast}(x.dtype)}}
     y_scale = {xp}.amax(abs(y), -1, keepdims=True).clip(1e-10, None) / 127  # one for each row
