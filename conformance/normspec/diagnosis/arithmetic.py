@@ -21,7 +21,7 @@ def out_of_range(experiment: Experiment, case: Case) -> Diagnosis | None:
     """Scaling x and √ε by a power of two is exact, so if it helps, something left its range."""
 
     def passes_scaled(it: Experiment, case: Case, to: float) -> bool:
-        factor = 2.0 ** round(log2(to / case.scale))
+        factor = 2.0 ** round(log2(to / abs(case.scale)))
         eps = case.eps and max(case.eps * factor * factor, 1e-30)  # what float32 can hold
         passes = it.all_pass([case.but(scale=case.scale * factor, eps=eps)])
         # If the smaller ε is enough to mend it, the size of x was not at fault.
@@ -29,10 +29,14 @@ def out_of_range(experiment: Experiment, case: Case) -> Diagnosis | None:
 
     def overflows(it: Experiment, case: Case) -> bool:
         varies = case.data not in ("zeros", "constant")
-        return varies and case.scale >= 1 and passes_scaled(it, case, min(case.scale / 16, 2))
+        return (
+            varies
+            and abs(case.scale) >= 1
+            and passes_scaled(it, case, min(abs(case.scale) / 16, 2))
+        )
 
     def underflows(it: Experiment, case: Case) -> bool:
-        return case.scale < 0.1 and passes_scaled(it, case, 2)
+        return abs(case.scale) < 0.1 and passes_scaled(it, case, 2)
 
     # What is added beside the norm does not scale with it, so that an error may only be hidden.
     if experiment.finding.problem.weak or {case.residual, case.dsum} - {"none", "neutral"}:

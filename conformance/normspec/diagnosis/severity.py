@@ -54,7 +54,7 @@ def realistic_values(case: Case) -> Case:
     """
     usual = case.data in ("normal", "uneven", "sparse", "peaks", "ramp", "spiky", "extremes")
     usual |= case.data == "offset" and case.offset <= _USUAL_MEAN
-    if not usual or not 1e-3 <= case.scale <= format_of("float16").largest:
+    if not usual or not 1e-3 <= abs(case.scale) <= format_of("float16").largest:
         case = case.but(data="uneven", scale=USUAL.scale, offset=0.0)
     if not 1e-12 <= case.eps <= 0.01:
         case = case.but(eps=USUAL.eps)

@@ -16,8 +16,8 @@ from normspec.diagnosis.conditions.terms import Term
 
 _SHARP = 4
 """How the error over bound must jump at a term's edge. Less is the bound growing, not a branch."""
-_SHARP_IN_8_BITS = 1.5
-"""There the bound is half a step whatever the size, and a wrong rounding errs by one."""
+_SHARP_IN_8_BITS = 1.25
+"""Those bounds do not grow, and a wrong rounding or a scale that clips is only twice beyond."""
 
 
 class Challenge:
@@ -59,7 +59,9 @@ class Challenge:
         return term._replace(value=self._nearest_pass() + step) if step else term
 
     def _is_sharp(self) -> bool:
-        least = _SHARP_IN_8_BITS if self._examples.of_8_bits else _SHARP
+        # So slight an error comes and goes with the size by chance.
+        is_feature = isinstance(self._term.trait, Feature)
+        least = _SHARP_IN_8_BITS if self._examples.of_8_bits and is_feature else _SHARP
         return self._strength() > max([least, *(FAINT * r for r in self._passes.values() if r > 1)])
 
     def _strength(self) -> float:

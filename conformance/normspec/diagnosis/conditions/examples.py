@@ -51,7 +51,7 @@ class Examples:
         """They hold for all that fail, and between them rule out as many as can be of the rest."""
         self.apart: list[Case] = []
         """Failing cases that no one condition has in common with the rest."""
-        self.of_8_bits = first.quantised and experiment.subject == "y"
+        self.of_8_bits = first.quantised and experiment.subject in ("y", "y_scale")
         self.random = Random(first.seed)
         self.read = cache(lambda trait, case: trait.read(case))
         self._experiment, self._values, self._seeds = experiment, values, count(first.seed + 1)
