@@ -62,7 +62,7 @@ class Conventions:
 
 CHOICES: dict[str, tuple[str, ...]] = {
     field.name: get_args(field.type) for field in fields(Conventions)
-} | {"overwrites": ("none", "x", "residual", "gate", "dy", "dsum")}
+} | {"overwrites": ("none", "x", "residual", "gate", "dy", "dsum", "sum", "y")}
 
 
 def _inputs(value: object) -> str:

@@ -136,6 +136,19 @@ def test_a_backward_is_given_the_very_arrays_of_the_forward():
         assert not messages(session(forward, backward), dy="random", residual=residual)
 
 
+def test_a_backward_may_write_to_a_saved_output_only_if_it_says_so():
+    def forward(x, weight, *, eps):
+        return right(x, weight, eps=eps)
+
+    def backward(dy, x, weight, *, eps, y):
+        gradients = fused.backward("rms_norm", dy, x, weight, eps=eps)
+        y[...] = gradients["dx"]
+        return y, gradients["dweight"]
+
+    assert messages(session(forward, backward), dy="random") == ["y was written to"]
+    assert not messages(session(forward, backward, overwrites="y"), dy="random")
+
+
 def test_a_backward_that_asks_for_what_the_forward_keeps_is_told_so():
     def forward(x, weight, *, eps):
         return right(x, weight, eps=eps)["y"]

@@ -33,6 +33,17 @@ class Argument:
         return [*subjects, "surroundings"] if around else subjects
 
 
+class Saved:
+    """An output of the forward that its backward is given, and that a model may still need."""
+
+    def __init__(self, library: Library, array: Any) -> None:
+        self._library, self._array, self._before = library, array, library.get(array).copy()
+
+    def written(self) -> list[Subject]:
+        is_same = np.array_equal(bits(self._library.get(self._array)), bits(self._before))
+        return [] if is_same else ["inputs"]
+
+
 class History:
     """What is left of the earlier calls of a sequence."""
 

@@ -1,25 +1,22 @@
 """One call of a backend: building its arguments, and fetching what it returned."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any
 
-import numpy as np
-
-from normspec.backend.arguments import Argument, History
-from normspec.backend.autodiff import left_out, without_gradient
+from normspec.backend.arguments import Argument, History, Saved
+from normspec.backend.autodiff import without_gradient
 from normspec.backend.errors import backend_traceback, require_memory, summary
+from normspec.backend.outputs import fetch
 from normspec.backend.state import BackendState
 from normspec.backend.support import kernel_for
 from normspec.cases.call import Call
 from normspec.cases.case import Case
-from normspec.cases.matrix import bits
-from normspec.oracle.judge import check_form
+from normspec.oracle.form import check_form
 from normspec.oracle.outcome import SUBJECTS, Outcome, Problem
 from normspec.text import printable
 from normspec_adapters import Adapter, Conventions, NotApplicable, Unsupported
-from normspec_adapters.arrays import Library, NoGradient
+from normspec_adapters.arrays import NoGradient
 from normspec_adapters.errors import Miswritten
-from normspec_adapters.operators import SLOTS
 
 REUSED = "changed when the function was called again"
 
@@ -37,13 +34,6 @@ def call_kernel(
     with state:
         result = kernel.function(*map(arrays.get, case.signature.arrays), **keywords)
     return dict(result) if kernel.derived else kernel.outputs(result)
-
-
-def outputs_of(adapter: Adapter, case: Case) -> tuple[str, ...]:
-    """What the call must give. By autodiff, that is the gradients that are wanted, and y."""
-    if kernel_for(adapter, case).derived:
-        return (*(SLOTS[name].gradient for name in case.wanted), "y")
-    return case.outputs
 
 
 def updated_in_place(case: Case, conventions: Conventions) -> list[str]:
@@ -75,13 +65,16 @@ def invoke(
                 else:
                     arguments[name] = Argument(library, values, case.layout(name))
             arrays = {name: each.array for name, each in arguments.items()}
-            arrays |= _saved(adapter, state, forward, case) if forward else {}
+            saved = _saved(adapter, state, forward, case) if forward else {}
+            watched = arguments | {
+                n: Saved(library, a) for n, a in saved.items() if library.owns(a)
+            }
             # Only now, since an output may be one of the inputs that were just overwritten.
             earlier = history.snapshot(library)
-            named = call_kernel(adapter, state, case, arrays)
+            named = call_kernel(adapter, state, case, arrays | saved)
             updated = updated_in_place(case, conventions)
-            _fetch_all(adapter, named | {name: arrays[name] for name in updated}, arrays, outcome)
-            _check_inputs(arguments, writable.union(() if case.inference else updated), outcome)
+            fetch(adapter, named | {name: arrays[name] for name in updated}, arrays, outcome)
+            _check_inputs(watched, writable.union(() if case.inference else updated), outcome)
             if earlier:
                 changed = history.changed(library, earlier)
                 outcome.problems += [Problem("earlier", f"{name} {REUSED}") for name in changed]
@@ -111,16 +104,6 @@ def no_result(call: Call, message: str, traceback: str = "") -> Outcome:
     return Outcome(call, problems=[problem])
 
 
-def missing(outcome: Outcome, known: Collection[str]) -> list[Problem]:
-    """A problem for each output that the function is known to give, and here did not."""
-    faulted = {problem.subject for problem in outcome.problems}
-    return [
-        Problem(SUBJECTS[name], f"{name} is missing, though other calls return it")
-        for name in outcome.call.case.further_outputs
-        if name in known and name not in outcome.outputs and SUBJECTS[name] not in faulted
-    ]
-
-
 def _saved(adapter: Adapter, state: BackendState, forward: Call, case: Case) -> dict[str, Any]:
     """The backend's own outputs that a backward asks for."""
     arrays = {
@@ -138,53 +121,8 @@ def _saved(adapter: Adapter, state: BackendState, forward: Call, case: Case) -> 
     return {name: named.get(name) for name in case.saved}
 
 
-def _fetch_all(
-    adapter: Adapter, named: dict[str, Any], arrays: dict[str, Any], outcome: Outcome
-) -> None:
-    case, library = outcome.call.case, adapter.library
-    derived = kernel_for(adapter, case).derived
-    further = [name for name in case.further_outputs if named.get(name) is not None]
-    for name in (*outputs_of(adapter, case), *further * (not derived)):
-        if name == "y" and "out" in arrays:
-            _fetch_out(library, arrays["out"], named.get("y"), outcome)
-        elif derived and named.get(name) is None:
-            outcome.problems.append(left_out(name))
-        else:
-            _fetch(library, name, named.get(name), outcome)
-
-
-def _fetch_out(library: Library, out: Any, returned: Any, outcome: Outcome) -> None:
-    """y is what the buffer holds."""
-    y, before = library.get(out).copy(), outcome.call.arrays["out"]
-    # In 8 bits the poison is also a value that a kernel may give.
-    unwritten = (bits(y) == bits(before)) & outcome.call.arrays.get("mask", True)
-    other = library.get(returned) if library.owns(returned) else y
-    if unwritten.any() and y.itemsize > 1:
-        at = [int(i) for i in np.unravel_index(unwritten.argmax(), y.shape)]
-        message = f"out{at} was not written, nor were {unwritten.sum() - 1} more of {y.size}"
-        outcome.problems.append(Problem("out", message))
-    elif other.dtype != y.dtype or not np.array_equal(bits(other), bits(y)):
-        outcome.problems.append(Problem("out", "the y that is returned is not what `out` holds"))
-    else:
-        outcome.outputs["y"], outcome.ratios["out"] = y, 0.0
-
-
-def _fetch(library: Library, name: str, array: Any, outcome: Outcome) -> None:
-    if library.owns(array):
-        # A copy, in case the backend reuses its buffer.
-        outcome.outputs[name] = library.get(array).copy()
-    else:
-        what = "None" if array is None else f"a {printable(type(array).__name__)}"
-        message = f"{name} is {what}, and should be a {library.name} array on {library.device}"
-        if isinstance(array, tuple | list):
-            message += f'. Return several outputs by name, as in {{"{name}": {name}, "sum": total}}'
-        elif name == "y_scale":
-            message += ". Return it by name, take it as a keyword, or decline 8-bit dtypes"
-        outcome.problems.append(Problem(SUBJECTS[name], message))
-
-
 def _check_inputs(
-    arguments: dict[str, Argument], writable: Collection[str], outcome: Outcome
+    arguments: Mapping[str, Argument | Saved], writable: Collection[str], outcome: Outcome
 ) -> None:
     for name, argument in arguments.items():
         for subject in argument.written():

@@ -11,8 +11,9 @@ from normspec.backend import autodiff
 from normspec.backend.arguments import History
 from normspec.backend.errors import OutOfMemory
 from normspec.backend.forms import Form, forms, in_form, probes
-from normspec.backend.invoke import invoke, missing
+from normspec.backend.invoke import invoke
 from normspec.backend.keywords import completions
+from normspec.backend.outputs import missing
 from normspec.backend.state import BackendState
 from normspec.backend.support import kernel_for, require_within
 from normspec.cases.call import Call

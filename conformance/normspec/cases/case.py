@@ -34,6 +34,7 @@ Data = Literal[
     "constant",  # one value a group
     "almost-constant",  # but for one element that differs by one part in `offset`
     "spiky",  # a few large values among small ones
+    "dips",  # the same, with the large values negative
     "extremes",  # nearly the same size throughout, in both signs
     "mixed",  # groups of very different sizes side by side, zero ones among them
     "assorted",  # each group from the next distribution in turn, starting from number `offset`

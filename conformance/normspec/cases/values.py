@@ -100,9 +100,9 @@ def _distribution(rng: Rng, case: Case, z: Array, traits: _Traits, real: Array |
             z[...] = np.sign(lean)
             if case.data == "almost-constant":
                 z[anywhere] *= 1 + 1 / case.offset
-        case "spiky":
+        case "spiky" | "dips":
             z *= 0.01
-            z[anywhere] = 8
+            z[anywhere] = 8 if case.data == "spiky" else -8
         case "extremes":
             return case.scale * np.sign(z) * (1 - np.abs(z) / 4)
         case "mixed":

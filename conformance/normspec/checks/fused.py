@@ -86,13 +86,13 @@ def _in_blocks(case: Case) -> Case:
 def _computed_scales(case: Case) -> Iterator[Case]:
     case = _in_blocks(case).but(bias="neutral")
     # Groups and blocks of very different sizes, and of zeros.
-    negative = {"data": "spiky", "scale": -4.0, "weight": "neutral"}
+    negative = {"data": "dips", "weight": "neutral"}
     for changes in (negative, {"data": "zeros"}, {"data": "mixed", "weight": "wild"}):
         yield from (case.but(out_dtype=dtype, **changes) for dtype in EIGHT_BITS)
 
 
 def _maxima(case: Case) -> Iterator[Case]:
-    yield from (case, case.but(data="spiky", scale=-4.0, **NEUTRAL))  # whose peaks are negative
+    yield from (case, case.but(data="dips", **NEUTRAL))
     for scale in ("clipping", "none"):
         yield from (_in_blocks(case).but(out_dtype=each, y_scale=scale) for each in EIGHT_BITS)
 

@@ -13,7 +13,8 @@ from normspec.diagnosis.formulas import formulas
 from normspec.diagnosis.formulas.substitutes import rounded, total, use
 from normspec.oracle.bounds import Model
 from normspec.oracle.compare import Substitute, compare
-from normspec.oracle.judge import check_form, judge
+from normspec.oracle.form import check_form
+from normspec.oracle.judge import judge
 from normspec.oracle.outcome import Outcome, Problem
 from normspec.oracle.truth import Truth
 from normspec_adapters import Conventions

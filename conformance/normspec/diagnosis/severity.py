@@ -52,7 +52,16 @@ def realistic_values(case: Case) -> Case:
 
     Real activations reach the top of float16's range, and real variances come down to ε.
     """
-    usual = case.data in ("normal", "uneven", "sparse", "peaks", "ramp", "spiky", "extremes")
+    usual = case.data in (
+        "normal",
+        "uneven",
+        "sparse",
+        "peaks",
+        "ramp",
+        "spiky",
+        "dips",
+        "extremes",
+    )
     usual |= case.data == "offset" and case.offset <= _USUAL_MEAN
     if not usual or not 1e-3 <= abs(case.scale) <= format_of("float16").largest:
         case = case.but(data="uneven", scale=USUAL.scale, offset=0.0)

@@ -74,7 +74,9 @@ class BoundedActivations:
         slope = self._exact.slope(name, a.value)
         if name == "relu":
             return Bounded(a.of, slope, (np.abs(a.value) <= a.error) + 0 * a.error)
-        return Bounded(a.of, slope, MOST_CURVED * a.error + 2 * a.of.curve * (1 + a.size))
+        error = MOST_CURVED * a.error + 2 * a.of.curve * (1 + a.size)
+        # Its slope multiplies φ (1 − φ) by a cubic.
+        return Bounded(a.of, slope, error + 4 * a.of.u * a.size**3 * (name == "gelu_tanh"))
 
 
 def nearest(values: Any, dtype: str) -> Array:

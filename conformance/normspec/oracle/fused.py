@@ -57,7 +57,9 @@ class FusedTruth(Truth):
             return super().expected(name)
         if name == "sum":
             return self._rounded_sum()
-        return self._stored(self._gradients[name], self.case.dtype_of(name))
+        want, bound = self._stored(self._gradients[name], self.case.dtype_of(name))
+        # Autodiff finds dgate as a sum of terms, each of which may underflow.
+        return Expected(want, bound + 4 * self.arithmetic.x.floor * (name == "dgate"))
 
     @cached_property
     def result(self) -> Bounded:

@@ -28,7 +28,7 @@ def as_float(a: Expected, dtype: str, floor: float = 0.0) -> Expected:
 def quantised(a: Bounded, scale: Array, dtype: str) -> Expected:
     """a / scale, saturated and rounded. With a scale of 0, y only has to be finite."""
     want, error = a.value / scale, a.error / np.abs(scale)
-    error = error + _scaling(a) * (np.abs(want) + error) + a.of.x.floor
+    error = error + scaling_error(a) * (np.abs(want) + error) + a.of.x.floor
     low, want, high = (store.saturate(np, want + side * error, dtype) for side in (-1, 0, 1))
     if dtype == "int8":  # It may saturate at −127 instead.
         high = np.maximum(high, -127)
@@ -51,7 +51,7 @@ def of_shares(name: str, call: Call, a: Bounded) -> Expected:
         # The largest y may be taken after it is rounded to x's dtype.
         bound = np.maximum(high - want, want - low) + a.of.step * high
         return as_float(Expected(want, bound), given.dtype.name, a.of.x.floor)
-    dtype, slack = call.case.out_dtype, _scaling(a)
+    dtype, slack = call.case.out_dtype, scaling_error(a)
     top = EIGHT_BITS[dtype][1]
     least = low * (1 - slack) / (top + _half_step(np.array(top), dtype))
     most = np.maximum(2 * (1 + slack) * high / top, LEAST_SCALE)
@@ -87,7 +87,7 @@ def block_lengths(width: int, blocks: int) -> list[int]:
     return [*dict.fromkeys(equal + [power] * (-(-width // power) == blocks))]
 
 
-def _scaling(a: Bounded) -> float:
+def scaling_error(a: Bounded) -> float:
     """The relative error of dividing by a float32 scale, or of multiplying by its reciprocal."""
     return 8 * U32 + 2 * a.of.v + a.of.slack
 

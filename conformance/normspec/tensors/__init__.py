@@ -10,7 +10,8 @@ from normspec.cases.geometry import extent
 from normspec.diagnosis.one_call import causes
 from normspec.oracle.bounds import Model
 from normspec.oracle.compare import expectations
-from normspec.oracle.judge import check_form, judge
+from normspec.oracle.form import check_form
+from normspec.oracle.judge import judge
 from normspec.oracle.outcome import SUBJECTS, Outcome, Problem
 from normspec.tensors.reading import read_outcome
 from normspec_adapters import Conventions

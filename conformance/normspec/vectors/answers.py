@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from normspec.backend.arguments import History
-from normspec.backend.invoke import missing, no_result
+from normspec.backend.invoke import no_result
+from normspec.backend.outputs import missing
 from normspec.backend.session import Session
 from normspec.backend.state import judging
 from normspec.cases.call import Call
@@ -18,7 +19,8 @@ from normspec.checks.procedures import values
 from normspec.diagnosis.blame import DEFINITION, Finding, attempt
 from normspec.diagnosis.explain import explain
 from normspec.diagnosis.severity import is_realistic
-from normspec.oracle.judge import check_form, observed_order
+from normspec.oracle.form import check_form
+from normspec.oracle.judge import observed_order
 from normspec.oracle.outcome import SUBJECTS, Outcome, Problem
 from normspec.results.records import Backend, Cell, Failure, Support
 from normspec.results.report import Report

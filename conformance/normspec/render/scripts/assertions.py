@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from normspec.backend.invoke import outputs_of, updated_in_place
+from normspec.backend.invoke import updated_in_place
+from normspec.backend.outputs import outputs_of
 from normspec.cases.call import Call
 from normspec.cases.geometry import extent, groups_of, kept_axes, shape_of
 from normspec.cases.matrix import Array, Matrix
@@ -54,7 +55,11 @@ def assertions(session: Recorder, check: Check, outcome: Outcome) -> list[str]:
         lines.append(f"short = np.mean(np.abs({got}) < np.abs(unpack({exact}).ravel()))")
         lines.append('assert short <= 0.75, f"{short:.0%} lean towards zero"')
     updated = () if case.inference else updated_in_place(case, conventions)
-    writable = (name for name in call.arrays if name in ("out", *updated, *conventions.writable))
+    writable = (
+        name
+        for name in (*call.arrays, *case.saved)
+        if name in ("out", *updated, *conventions.writable)
+    )
     return [*lines, f"check_inputs({', '.join(map(repr, writable))})"]
 
 
@@ -120,7 +125,7 @@ def _before_scaling(call: Call, conventions: Conventions, model: Model) -> tuple
     want, error = expectations(unscaled, ["y"], conventions, model)["y"]
     once = model == "ordered" and conventions.rounding == "once"
     a = Bounded(Arithmetic(case.dtype, model, rounds_once=once), want, error)
-    error = error + store._scaling(a) * (np.abs(want) + error)
+    error = error + store.scaling_error(a) * (np.abs(want) + error)
     if "mask" in call.arrays:
         masked = 0 if conventions.masked_output == "zero" else np.nan
         error = np.where(call.arrays["mask"], error, masked)

@@ -77,7 +77,13 @@ def _saved(session: Recorder, backward: Call) -> list[str]:
     kernel = session.adapter.kernels[call.case.op]
     made = _named("forward_kernel", kernel, _arguments(call))
     made += " | dict(y=out)" * ("out" in call.arrays)
-    return [*_inputs(session, call), f"saved = {made}", "watched.clear()", "given_before.clear()"]
+    watch = [
+        "watched.clear()",
+        "given_before.clear()",
+        f"for name in (name for name in {backward.case.saved} if saved.get(name) is not None):",
+        "    watched[name] = saved[name], bits(saved[name]), ...",
+    ]
+    return [*_inputs(session, call), f"saved = {made}", *watch]
 
 
 def _differentiated(session: Recorder, call: Call) -> list[str]:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from normspec_adapters import Unsupported
 from zoo.arithmetic import blocks
 from zoo.call import GROUP, INSTANCE, Grouping
 from zoo.fused.offer import GROUP_WIDE, TENSOR
@@ -42,6 +41,9 @@ class Fused(Norm):
 
     def arguments(self, call):
         if call.out_dtype not in (None, *call.offer.out_dtypes):
+            # Imported here, since stand-alone scripts load the zoo without normspec.
+            from normspec import Unsupported
+
             raise Unsupported(f"no {call.out_dtype} output")
         return super().arguments(call)
 
