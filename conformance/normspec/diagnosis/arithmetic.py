@@ -94,6 +94,8 @@ def large_mean(experiment: Experiment, case: Case) -> Diagnosis | None:
             centred.but(data=d) for d in ("normal", "uneven", "spiky")
         )
 
+    if experiment.subject in ("y_scale", "amax"):
+        return None  # It is that such a group's y is small which matters to these.
     if not explains(experiment, case) or not case.operator.centred:
         return None
     if case.data == "constant" and not experiment.mostly_fail([_scaled_down(case)]):

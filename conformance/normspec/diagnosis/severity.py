@@ -23,6 +23,8 @@ def symptom(problem: Problem) -> Symptom:
 def rank(case: Case, problem: Problem) -> Rank:
     if symptom(problem) != "output":
         return "crash"
+    if problem.subject == "dtype" and case.fused and case.size:  # whatever the values
+        return "wrong"
     # Where the bound itself is wide, a right kernel may be nearly as far out.
     near_bound = problem.ratio is not None and problem.ratio < _near(case, problem)
     stored = case.dtype if case.quantised or problem.output != "y" else case.dtype_of("y")
