@@ -60,7 +60,9 @@ def test_only_the_clauses_about_them_make_invalid_calls_or_leave_out_arguments(o
         for case in cases(clause, op, "bfloat16"):
             assert is_valid(case) != (clause == "axes.invalid")
             assert (case.eps > 0) != (clause in ("eps.zero", "eps.negative"))
-            assert "none" not in (case.weight, case.bias, case.running) or "optional" in clause
+            assert "none" not in (case.weight, case.running) or "optional" in clause
+            # The order of rounding shows best without a bias.
+            assert case.bias != "none" or "optional" in clause or clause == "fused.rounding"
 
 
 @pytest.mark.parametrize("op", OPS)

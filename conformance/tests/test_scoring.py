@@ -30,7 +30,8 @@ def test_an_honest_kernel_passes(turn, name):
     dtype = HONEST[name].dtypes[turn % 4] if "rounds" not in name else "bfloat16"
     report = run(HONEST[name], dtypes=[dtype], profile="quick", seed=turn)
     assert report.passed, report
-    assert not [result for result in report.results if result.status == "unsupported"]
+    lacking = {result.clause for result in report.results if result.status == "unsupported"}
+    assert not [clause for clause in lacking if not clause.startswith("fused.")]
 
 
 @pytest.mark.parametrize("name", MISS_A_SHOULD)
