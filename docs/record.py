@@ -18,6 +18,7 @@ import msgspec
 
 from normspec.files import write_atomically
 from normspec.results.storage import load_reports, save_reports
+from normspec.runner.processes import default_jobs
 
 sys.path.insert(0, str(Path(__file__).parent / "_ext"))
 
@@ -26,6 +27,8 @@ from recorded import CPU_TARGETS, DOCS, GPU_TARGETS, curve_path, report_path, re
 
 # It compiles for seconds on each new kind of input.
 USUAL_OPTIONS = {"torch-compile": ["--dtype", "float32"]}
+# The time goes to compiling and judging, so a large GPU can serve a worker on every core.
+USUAL_OPTIONS |= {target: ["--giant", "--jobs", str(default_jobs())] for target in GPU_TARGETS}
 
 
 def normspec(*arguments: str | Path) -> int:
@@ -40,7 +43,9 @@ def drop_local_paths(report: Path) -> None:
 
 def record(target: str, options: list[str]) -> bool:
     """Replace a target's files, unless its run could not be made or was cut short."""
-    with TemporaryDirectory() as folder:
+    # The curve has a process of its own, so that no framework's settings reach another.
+    with TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        measured = pool.submit(error_curve.measure, target)
         draft = Path(folder, "report.json")
         normspec("run", target, "--json", draft, *(options or USUAL_OPTIONS.get(target, [])))
         if not draft.exists():
@@ -49,12 +54,10 @@ def record(target: str, options: list[str]) -> bool:
         (report,) = load_reports(draft)
     if not report.complete:
         return False
-    # In a process of its own, so that no framework's settings reach another.
-    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-        curve = pool.submit(error_curve.measure, target).result()
+    save_reports([report], report_path(target))
+    curve = measured.result()
     path = curve_path(target)
     path.parent.mkdir(parents=True, exist_ok=True)
-    save_reports([report], report_path(target))
     if curve is None:
         path.unlink(missing_ok=True)
     else:

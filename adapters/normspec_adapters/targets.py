@@ -1,5 +1,6 @@
 """From the name of a target to its adapter."""
 
+import os
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
@@ -36,6 +37,8 @@ def load_target(
     target: Any, *, arrays: str | None = None, conventions: Mapping[str, str] | None = None
 ) -> Adapter:
     """Make an adapter of a target's name, a path, a module, or one or more functions."""
+    # Before the target's first array, at which JAX would take most of a GPU's memory.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     name, home = None, target
     if isinstance(target, str | Path):
         name = str(target)

@@ -31,6 +31,7 @@ def check(
     profile: str = "standard",
     seed: int = 0,
     budget: str | float = 0,
+    giant: bool = False,
     expect: str | Path | None = None,
     fail_on: str | None = None,
 ) -> Report:
@@ -56,6 +57,8 @@ def check(
     budget
         Go on searching for this long: seconds, or such as ``"10m"``. Failures are then kept in
         ``.normspec/``, and tried first the next time.
+    giant
+        Also try x of more than 2³¹ and 2³² elements, as the thorough profile does.
     expect
         A TOML file of expected failures.
     fail_on
@@ -81,6 +84,7 @@ def check(
         clauses=clauses,
         shapes=shapes,
         budget=budget,
+        giant=giant,
     )
     expected, mildest = load_expected(expect), rank_named(fail_on)
     worker = Worker(target, settings, arrays, conventions)

@@ -12,9 +12,10 @@ from normspec.cases.geometry import extent, is_valid, plainest
 from normspec.checks import giant
 from normspec.checks.catalogue import CHECKS
 from normspec.checks.procedures import values
-from normspec.results.records import Cell
+from normspec.results.records import Cell, Settings
 from normspec.runner.pinned import pinned_cases
 from normspec.runner.plan import make_settings
+from normspec.runner.tally import tally
 from normspec.spec import clauses
 from normspec_adapters import NotApplicable
 from normspec_adapters.operators import DTYPES, OPS
@@ -87,34 +88,72 @@ def test_a_backend_with_channels_last_only_is_judged_in_that_form():
     }.items()
 
 
-def large(op, elements):
-    return giant.past(plainest(op, "float16"), elements)
+def large(op, elements, dy="none"):
+    return giant.past(plainest(op, "float16").but(dy=dy), elements)
+
+
+def wrapped(array):
+    return array.ravel()[[at % 2**16 for at in range(array.size)]].reshape(array.shape)
 
 
 @pytest.mark.parametrize("op", OPS)
-def test_the_thorough_profile_goes_past_32_bit_indices(op):
-    sizes = [case.size for case in cases("size.index-range", op, profile="thorough")]
-    assert 2**31 < sizes[0] < 2**31 * 1.001
-    assert 2**32 < sizes[1] < 2**32 * 1.001
+@pytest.mark.parametrize("how", [{"profile": "thorough"}, {"profile": "quick", "giant": True}])
+def test_giant_cases_go_past_32_bit_indices_in_both_directions(op, how):
+    cell = Cell("size.index-range", op, "float32")
+    found = pinned_cases(cell, Settings(**how), compiles=True)
+    assert [case.backward for case in found] == [False, False, True, True]
+    for case, limit in zip(found, [2**31, 2**32] * 2, strict=True):
+        assert limit < case.size < limit * 1.001
+    assert pinned_cases(cell, Settings(), compiles=False) == []
 
 
-@pytest.mark.parametrize("target", ["numpy", "reference-torch"])
+@pytest.mark.parametrize("target", ["numpy", "reference-torch", "reference-fused"])
 @pytest.mark.parametrize("op", OPS)
-def test_a_tiled_case_passes_a_correct_backend(target, op):
-    outcome = giant.tiled(Session(load_target(target)), large(op, 2**18))
+@pytest.mark.parametrize("dy", ["none", "random"])
+def test_a_tiled_case_passes_a_correct_backend(target, op, dy):
+    outcome = giant.tiled(Session(load_target(target)), large(op, 2**16, dy))
     assert not outcome.problems
-    assert 0 < outcome.ratios["y"] <= 1
+    for subject in ["y"] if dy == "none" else ["dx", "parameters"]:
+        assert 0 < outcome.ratios[subject] <= 1
 
 
 @pytest.mark.parametrize("op", OPS)
-def test_a_tiled_case_catches_an_index_that_wraps(op):
-    def wrapping(x, *arguments, **keywords):
-        read = x.ravel()[[at % 2**16 for at in range(x.size)]].reshape(x.shape)
-        return getattr(normspec_reference, op)(read, *arguments, **keywords)
+@pytest.mark.parametrize(("dy", "argument"), [("none", 0), ("random", 0), ("random", 1)])
+def test_a_tiled_case_catches_an_index_that_wraps(op, dy, argument):
+    case = large(op, 2**16, dy)
+    right = getattr(normspec_reference, case.function)
 
-    wrapping.__wrapped__ = getattr(normspec_reference, op)
-    (problem,) = giant.tiled(Session(load_target({op: wrapping})), large(op, 2**16)).problems
-    assert "repeats of x" in problem.message
+    def wrapping(*arrays, **keywords):
+        return right(
+            *arrays[:argument], wrapped(arrays[argument]), *arrays[argument + 1 :], **keywords
+        )
+
+    wrapping.__wrapped__ = right
+    session = Session(load_target({case.function: wrapping}))
+    findings = tally(session, CHECKS["size.index-range"], [case]).findings
+    assert {finding.clause for finding in findings} == {"size.index-range"}
+    assert "repeats of x" in findings[0].problem.message
+
+
+def test_a_tiled_case_catches_a_sum_that_leaves_out_the_last_rows():
+    def rms_norm_backward(dy, x, weight, *, axes, eps):
+        options = {"axes": axes, "eps": eps}
+        dx, _ = normspec_reference.rms_norm_backward(dy, x, weight, **options)
+        return dx, normspec_reference.rms_norm_backward(dy[:16], x[:16], weight, **options)[1]
+
+    outcome = giant.tiled(
+        Session(load_target(rms_norm_backward)), large("rms_norm", 2**16, "random")
+    )
+    assert [problem.output for problem in outcome.problems] == ["dweight"]
+
+
+def test_a_fault_at_every_size_is_not_charged_to_the_index_range():
+    def rms_norm(x, weight, *, axes, eps):
+        return normspec_reference.rms_norm(x, None, axes=axes, eps=eps)
+
+    session = Session(load_target(rms_norm))
+    (finding, *_) = tally(session, CHECKS["size.index-range"], [large("rms_norm", 2**16)]).findings
+    assert finding.clause == "affine.elementwise"
 
 
 def test_a_tiled_case_is_not_applicable_without_the_memory():

@@ -1,6 +1,5 @@
 """JAX arrays."""
 
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -27,8 +26,6 @@ class Arrays(Library):
     version = jax.__version__
 
     def __init__(self, device: str) -> None:
-        # JAX would take most of a GPU's memory, and leave none for the other workers.
-        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         platform, _, number = (device or "cpu").partition(":")
         try:
             self._device = jax.devices(platform)[int(number or 0)]

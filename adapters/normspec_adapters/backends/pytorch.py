@@ -7,6 +7,12 @@ import torch.nn.functional as F
 
 from normspec_adapters.adapter import Adapter, Function
 from normspec_adapters.backends.translation import trailing
+from normspec_adapters.errors import Unsupported
+
+
+def _require_one_dtype(x: Any, *parameters: Any) -> None:
+    if x.is_cuda and any(each is not None and each.dtype != x.dtype for each in parameters):
+        raise Unsupported("on CUDA, the parameters must have x's dtype")
 
 
 def functions(prepare: Callable[[Function], Function]) -> list[Function]:
@@ -16,6 +22,7 @@ def functions(prepare: Callable[[Function], Function]) -> list[Function]:
     )
 
     def layer_norm(x: Any, weight: Any, bias: Any, *, axes: tuple[int, ...], eps: float) -> Any:
+        _require_one_dtype(x, weight, bias)
         return layer(x, trailing(x, axes), weight, bias, eps)
 
     def rms_norm(x: Any, weight: Any, *, axes: tuple[int, ...], eps: float) -> Any:
@@ -35,6 +42,7 @@ def functions(prepare: Callable[[Function], Function]) -> list[Function]:
         return batch(x, mean, var, weight, bias, training, momentum, eps)
 
     def group_norm(x: Any, weight: Any, bias: Any, *, num_groups: int, eps: float) -> Any:
+        _require_one_dtype(x, weight, bias)
         return group(x, num_groups, weight, bias, eps)
 
     def instance_norm(x: Any, weight: Any, bias: Any, *, eps: float) -> Any:

@@ -105,15 +105,21 @@ def no_result(call: Call, message: str, traceback: str = "") -> Outcome:
 
 
 def _saved(adapter: Adapter, state: BackendState, forward: Call, case: Case) -> dict[str, Any]:
-    """The backend's own outputs that a backward asks for."""
     arrays = {
         name: Argument(adapter.library, values, forward.case.layout(name)).array
         for name, values in forward.arrays.items()
     }
-    named = call_kernel(adapter, state, forward.case, arrays)
+    return saved_outputs(adapter, state, forward.case, arrays, case)
+
+
+def saved_outputs(
+    adapter: Adapter, state: BackendState, forward: Case, arrays: dict[str, Any], case: Case
+) -> dict[str, Any]:
+    """Call the forward, for those of its outputs that the backward of `case` asks for."""
+    named = call_kernel(adapter, state, forward, arrays)
     named |= {"y": arrays["out"]} if "out" in arrays else {}
     for name in case.saved:
-        if name not in named and name in forward.case.further_outputs:
+        if name not in named and name in forward.further_outputs:
             raise Miswritten(
                 f"`{case.function}` takes `{name}`, so `{case.op}` must return it by name, "
                 f'as in `return {{"y": y, "{name}": {name}}}`.'

@@ -26,6 +26,8 @@ from normspec.oracle.judge import judge
 from normspec.oracle.outcome import Outcome
 from normspec_adapters import Adapter, Conventions, NotApplicable, Unsupported
 
+GIANT = 2**31
+"""The elements from which a case can only be built on the device."""
 _STEADY = {"sum", "mean", "rstd"}
 
 
@@ -126,7 +128,7 @@ class Session:
 
     def call(self, call: Call, history: History | None) -> Outcome:
         require_within(self.adapter.limits, call.case)  # Relations make calls of their own.
-        forward = self._forward_of(call) if call.case.saved else None
+        forward = self.forward_of(call) if call.case.saved else None
         outcome = invoke(self.adapter, self.state, call, self.conventions, history, forward)
         if outcome.outputs and (known := self._returns[call.case.function, call.case.dtype]):
             outcome.problems += missing(outcome, known)
@@ -146,6 +148,8 @@ class Session:
 
     def fill(self, case: Case) -> Call:
         """Fill the case, without the parameters and statistics that the backend lacks."""
+        if case.size >= GIANT:  # The system would promise the memory, and then kill us.
+            raise OutOfMemory
         if not self.adapter.parameters:
             case = case.but(weight="none", bias="none", wide_parameters=False)
         if not self.adapter.running and case.operator.takes("running_mean"):
@@ -209,7 +213,7 @@ class Session:
     def _in_form(self, case: Case, usual: Case) -> Case:
         return in_form(self._form(usual) or (next(completions(self.adapter, usual)),), case)
 
-    def _forward_of(self, call: Call) -> Call:
+    def forward_of(self, call: Call) -> Call:
         """The forward call whose outputs a backward is given."""
         bias = call.case.bias if "bias" in call.arrays else "none"
         case = call.case.but(dy="none", dsum="none", saved=(), bias=bias, repeats=False)

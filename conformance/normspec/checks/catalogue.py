@@ -145,9 +145,8 @@ _CHECKS = (
     # Past 2²⁴ elements, float32 cannot count.
     Check("size.any", varying(), about=(*_FORWARD, *_BACKWARD),
           thorough=lambda case: [plain(case, 4100, 4100).but(repeats=True)]),
-    Check("size.index-range", lambda _: (), procedure=giant.tiled,
-          thorough=lambda case: [giant.past(case, 2**power) for power in (31, 32)],
-          without="only the thorough profile tries it"),
+    Check(giant.CLAUSE, lambda _: (), procedure=giant.tiled, about=("y", *_BACKWARD),
+          thorough=giant.cases, without="only --giant and the thorough profile try it"),
 )
 # fmt: on
 CHECKS = {check.clause: check for check in (*_CHECKS, *fused.CHECKS)}

@@ -81,6 +81,7 @@ def settings(
     shapes: list[str] | None,
     shard: str | None = None,
     budget: str | None = None,
+    giant: bool = False,
 ) -> "Settings":
     """The options that say what to run, checked."""
     from normspec.runner.plan import make_settings
@@ -94,6 +95,7 @@ def settings(
         shapes=map(parse_shape, shapes or ()),
         shard=None if shard is None else _parse_shard(shard),
         budget=0 if budget is None else budget,
+        giant=giant,
     )
 
 

@@ -31,6 +31,9 @@ def run(
     budget: Annotated[
         str | None, Option(metavar="TIME", help="Go on searching for this long, such as 10m.")
     ] = None,
+    giant: Annotated[
+        bool, Option("--giant", help="Also try x of more than 2³¹ and 2³² elements.")
+    ] = False,
     jobs: Annotated[
         int | None, Option(min=1, metavar="N", help="Worker processes. [default: one a core]")
     ] = None,
@@ -61,7 +64,7 @@ def run(
     from normspec.runner.parallel import run_in_workers
     from normspec.runner.remembered import Remembered
 
-    settings = options.settings(profile, seed, ops, dtypes, clauses, shapes, shard, budget)
+    settings = options.settings(profile, seed, ops, dtypes, clauses, shapes, shard, budget, giant)
     expected = load_expected(expect)
     output = Output(json, strict, fail_on, verbose, inputs=[expect])
     missing = list(names)

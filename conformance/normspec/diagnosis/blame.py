@@ -16,6 +16,7 @@ from normspec.cases.factors.arguments import MIXED, WIDE_PARAMETERS
 from normspec.cases.factors.data import DATA, EPS
 from normspec.cases.geometry import plain
 from normspec.cases.values import members
+from normspec.checks import giant
 from normspec.checks.catalogue import CHECKS
 from normspec.checks.check import Check
 from normspec.checks.procedures import Procedure, values
@@ -134,6 +135,8 @@ def blame(
     subject = problem.subject
     if problem.fatal:
         return Finding(check.clause, check.clause, case, problem)
+    if check.procedure is giant.tiled:
+        return _blame_giant(session, case, problem)
     is_lost = subject == "y" and problem.ratio is None and completed(session, case).quantised
     if is_lost and divides_by_zero(attempt(check.procedure, session, case)):
         # Whatever has made a block all zeros is not to blame.
@@ -177,6 +180,16 @@ def blame(
     if claimed or (problem.weak and _is_faint_but_ours(session, check, case, subject)):
         return finding._replace(clause=check.clause)
     return finding
+
+
+def _blame_giant(session: Session, case: Case, problem: Problem) -> Finding:
+    """Its size is to blame, unless the error is slight, or one tile is as wrong."""
+    outcome = attempt(values, session, tile := giant.tile_of(case))
+    found = outcome.problem(problem.subject) if outcome else None
+    if found and found.weak <= problem.weak and found.raised == problem.raised:
+        return blame(session, CHECKS[DEFINITION], tile, found)
+    clause = DATA.charge(case, problem.subject) if problem.weak else giant.CLAUSE
+    return Finding(clause or giant.CLAUSE, giant.CLAUSE, case, problem)
 
 
 def _is_insisted_on(session: Session, check: Check, stripped: Finding) -> bool:

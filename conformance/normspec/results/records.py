@@ -188,6 +188,8 @@ class Settings(msgspec.Struct, frozen=True):
     """(I, N): the I-th of N parts, counting from 1."""
     budget: float = 0.0
     """The seconds for which to go on searching."""
+    giant: bool = False
+    """Whether to try more than 2³¹ elements, which the thorough profile does anyway."""
 
     @property
     def filtered(self) -> bool:

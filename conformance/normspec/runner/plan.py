@@ -34,6 +34,7 @@ def make_settings(
     shapes: Iterable[Sequence[int]] = (),
     shard: tuple[int, int] | None = None,
     budget: str | float = 0,
+    giant: bool = False,
 ) -> Settings:
     """Validate what a user asked for."""
     settings = Settings(
@@ -45,6 +46,7 @@ def make_settings(
         shapes=tuple(dict.fromkeys(map(_shape, shapes))),
         shard=shard,
         budget=_seconds(budget),
+        giant=giant,
     )
     if not 0 <= seed < 2**63:
         raise SetupError(f"The seed must lie between 0 and 2**63, not {seed}.")

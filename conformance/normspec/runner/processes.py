@@ -28,6 +28,8 @@ _KEEP_MEMORY = {
     "MALLOC_TRIM_THRESHOLD_": str(2**29),
     "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }
+# Workers share a GPU, and under any other allocator JAX never gives memory back.
+_SHARE_GPU = {"XLA_PYTHON_CLIENT_ALLOCATOR": "platform"}
 # glibc then marks the end of each block, and aborts if the mark is gone when the block is freed.
 _CHECK_HEAP = {"LD_PRELOAD": "libc_malloc_debug.so.0", "MALLOC_CHECK_": "3"}
 _ENVIRONMENT = Lock()
@@ -35,7 +37,7 @@ _ENVIRONMENT = Lock()
 
 def prepare_context(libraries: Iterable[str]) -> BaseContext:
     """Start importing, once, what every worker needs; each is then a cheap fork of that."""
-    for name, value in (_ONE_THREAD | _KEEP_MEMORY).items():
+    for name, value in (_ONE_THREAD | _KEEP_MEMORY | _SHARE_GPU).items():
         os.environ.setdefault(name, value)
     if sys.platform != "linux":
         return multiprocessing.get_context("spawn")

@@ -67,14 +67,10 @@ class Recorder(Session):
         with self._unrecorded():
             return super().ever_answers(case)
 
-    def forward_of(self, call: Call) -> Call:
-        """The forward call whose outputs a backward is given."""
-        with self._unrecorded():
-            return self._forward_of(call)
-
     def call(self, call: Call, history: History | None) -> Outcome:
         if call.case.saved:
-            self.forward_of(call)  # So that calls which learn its form are not recorded.
+            with self._unrecorded():  # for the calls that learn the forward's form
+                self.forward_of(call)
         self._before(call)
         return super().call(call, history)
 

@@ -11,6 +11,7 @@ from typing import Protocol
 from normspec.cases.case import Case
 from normspec.cases.geometry import plainest
 from normspec.cases.space import Choices
+from normspec.checks import giant
 from normspec.diagnosis.blame import Finding
 from normspec.diagnosis.faults import unexplained
 from normspec.results.grouping import distinct, in_order, in_run_order
@@ -72,9 +73,8 @@ class Run:
         deadline = self._deadline(unit)
         for cell in cells(self.settings, unit):
             earlier = [c for check, c in self._earlier if (check, c.op, c.dtype) == cell]
-            giant = cell.clause == "size.index-range" and self.settings.profile == "thorough"
             # One giant case at a time, since each may take most of the memory.
-            with _GIANT_CASES if giant else Lock():
+            with _GIANT_CASES if cell.clause == giant.CLAUSE else Lock():
                 self._tallies[unit][cell] = worker.tally(cell, earlier)
             self._cases[cell] = self._tallies[unit][cell].cases
             self._advance(1)

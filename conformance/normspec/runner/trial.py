@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import psutil
 
-from normspec.backend.session import Session
+from normspec.backend.session import GIANT, Session
 from normspec.cases.case import Case
 from normspec.cases.geometry import is_valid, plainest
 from normspec.checks import giant, procedures
@@ -78,7 +78,7 @@ class Trial:
         session = self._session
         for case in cases:
             with threads(two_threads), suppress(Exception):  # None of them is a death.
-                if case.size >= 2**31:
+                if case.size >= GIANT:
                     outcome = giant.tiled(session, case)
                 elif not is_valid(case) or case.eps < 0:
                     outcome = procedures.refusal(session, case)
