@@ -43,6 +43,8 @@ def as_it_is(session: Session, finding: Finding) -> Failure:
     failure.inputs = {"keywords": evidence.keywords(case, session)}
     if accepted:
         failure.cause = Cause("unvalidated", "the argument is not validated")
+    elif finding.clause == giant.CLAUSE:
+        failure.cause = Cause("index-range", "the same values in a small x do not fail so")
     return failure
 
 
