@@ -38,6 +38,10 @@ def _transformers(builder: str) -> Builtin:
     return Builtin(f"transformers_gated:{builder}", "torch", needs, "transformers", default=False)
 
 
+def _triton(module: str, package: str, extra: str) -> Builtin:
+    return Builtin(f"{module}:adapter", "torch:cuda", ("torch", "triton", package), extra, False)
+
+
 def _reference(arrays: str, extra: str, *, default: bool) -> Builtin:
     return Builtin("reference:adapter", arrays, (arrays,), extra, default)
 
@@ -62,6 +66,10 @@ BUILTINS = {
     "onnxruntime-skip": _ONNX._replace(builder="onnx_skip:adapter", default=False),
     "transformers-mamba2": _transformers("mamba2"),
     "transformers-qwen3-next": _transformers("qwen3_next"),
+    "liger:cuda": _triton("liger", "liger_kernel", "liger"),
+    "fla:cuda": _triton("fla_norm", "fla", "fla"),
+    "flash-attn:cuda": _triton("flash_attention", "flash_attn", "flash-attn"),
+    "pallas:cuda": Builtin("jax_pallas:adapter", "jax:cuda", ("jax",), "jax", False),
     "reference-fused": Builtin("fused_reference:adapter", "numpy", ("numpy",), "numpy", False),
     "reference-torch": _reference("torch", "torch", default=False),
     "reference-jax": _reference("jax", "jax", default=False),
