@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from normspec_adapters.errors import Unsupported
 from normspec_adapters.kernels import Kernel
-from normspec_adapters.operators import OPERATORS, RUNNING, SLOTS, STORE
+from normspec_adapters.operators import OPERATORS, RUNNING, SLOTS, STATE, STORE
 
 if TYPE_CHECKING:
     from normspec_adapters.arrays import Library
@@ -18,7 +18,7 @@ def differentiate(forward: Kernel, library: "Library", writable: Collection[str]
     It returns y, and those gradients, by name.
     """
     plain = OPERATORS[forward.op]
-    left_out = {"momentum", *STORE}
+    left_out = {"momentum", STATE, *STORE}
 
     def backward(*arrays: Any, wanted: tuple[str, ...], dsum: Any = None, **keywords: Any) -> Any:
         given = dict(zip(plain.backward.arrays, arrays, strict=True)) | keywords

@@ -15,6 +15,7 @@ from normspec_adapters.operators import (
     SAVED,
     SIGNATURES,
     SLOTS,
+    STATE,
     WITH_RUNNING,
     signature_with,
 )
@@ -22,7 +23,8 @@ from normspec_reference.activations import ACTIVATIONS
 
 _NAMES = {"activation": ACTIVATIONS, "out_dtype": OUT_DTYPES}
 _GRADIENTS = tuple(slot.gradient for slot in SLOTS.values() if slot.gradient)
-_OUTPUTS = tuple(name for name, slot in SLOTS.items() if slot.subject and name not in _GRADIENTS)
+_ARRAYS = tuple(name for name, slot in SLOTS.items() if slot.subject and name not in _GRADIENTS)
+_OUTPUTS = (*_ARRAYS, STATE)
 
 
 class Kernel(NamedTuple):
@@ -84,6 +86,8 @@ def read_kernel(name: str, function: Callable[..., Any]) -> Kernel:
     defaults = _keywords(signature, len(public.arrays))
     added = {each for each in optional if each in defaults and _is_ours(each, defaults)}
     keywords = frozenset(public.keywords) - (FEATURES - signature.parameters.keys()) | added
+    if name == op and "running_mean" in (*public.arrays, *added) and defaults.get(STATE, 0) is None:
+        keywords |= {STATE}
     others = {each: default for each, default in defaults.items() if each not in keywords}
     unused = [each for each in (*public.keywords, *optional) if each not in defaults]
     try:

@@ -71,6 +71,8 @@ SLOTS = {
 }
 RUNNING = tuple(name for name, slot in SLOTS.items() if slot.subject == "running")
 WITH_RUNNING = (*RUNNING, "training", "momentum")
+STATE = "state"
+"""What else a layer keeps between steps. It is handed back as it came, and is not judged."""
 
 
 class Signature(NamedTuple):

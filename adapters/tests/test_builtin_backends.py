@@ -23,7 +23,9 @@ FUSED = {
 TARGETS = [
     name
     for name in BUILTINS
-    if "cuda" not in name and name not in ("cupy", "torch-compile", "torch-native", *FUSED)
+    if "cuda" not in name
+    and name not in ("cupy", "torch-compile", "torch-native", *FUSED)
+    and name != "onnxruntime-unnamed"  # which takes the process down
 ]
 LACKING = {("jax", "rms_norm"), ("jax", "group_norm"), ("equinox", "instance_norm")}
 SHAPE = (3, 4, 4)

@@ -27,6 +27,8 @@ class Finding(msgspec.Struct):
     script: str
     targets: list[str]
     covers: list[Cover]
+    documented: str = ""
+    """Where the project itself describes this behaviour. Otherwise it is a fault."""
 
     @property
     def source(self) -> str:
@@ -76,6 +78,7 @@ def _section(finding: Finding) -> str:
     pages = {run.name: run.page.replace(".html", ".md") for run in runs() if run.page}
     targets = (f"[{name}]({pages[name]})" if name in pages else name for name in finding.targets)
     covered = dict.fromkeys(f"`{cover.clause}`" for cover in finding.covers)
+    kind = f"Documented behaviour. {finding.documented}" if finding.documented else "A fault."
     description = finding.docstring.partition("\n")[2].strip()
     after_docstring = ast.parse(finding.source).body[0].end_lineno
     code = "\n".join(finding.source.splitlines()[after_docstring:]).strip()
@@ -86,7 +89,7 @@ def _section(finding: Finding) -> str:
 
 ```{{container}} about
 <span class="level {finding.level.lower()}">{finding.level}</span>
-Seen in {", ".join(targets)}. Breaks {", ".join(covered)}.
+Seen in {", ".join(targets)}. Breaks {", ".join(covered)}. {kind}
 ```
 
 ```{{code-block}} python

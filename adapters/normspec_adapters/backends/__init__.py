@@ -64,6 +64,7 @@ BUILTINS = {
     "torch-native": _TORCH._replace(builder="torch_native:adapter", default=False),
     "onnxruntime-saved": _ONNX._replace(builder="onnx_saved:adapter", default=False),
     "onnxruntime-skip": _ONNX._replace(builder="onnx_skip:adapter", default=False),
+    "onnxruntime-unnamed": _ONNX._replace(builder="onnx_unnamed:adapter", default=False),
     "transformers-mamba2": _transformers("mamba2"),
     "transformers-qwen3-next": _transformers("qwen3_next"),
     "liger:cuda": _triton("liger", "liger_kernel", "liger"),

@@ -49,12 +49,13 @@ def batch_norm(
     training: bool,
     momentum: float,
     eps: float,
+    state: Any = None,
 ) -> Any:
     require_running(mean)
     if mean.dtype != x.dtype:
         # One declaration of `output_dtype` cannot describe both.
         raise Unsupported("BatchNorm promotes y to the parameters' dtype; the other layers do not")
-    layer, state = eqx.nn.make_with_state(eqx.nn.BatchNorm)(
+    layer, fresh = eqx.nn.make_with_state(eqx.nn.BatchNorm)(
         x.shape[1],
         "batch",
         channelwise_affine=affine(weight, bias),
@@ -63,8 +64,10 @@ def batch_norm(
         mode="batch",
     )
     layer = _holding(layer, weight=weight, bias=bias, eps=eps, momentum=momentum)
-    y, state = _over_batch(layer, x, state.set(layer.batch_state_index, (mean, var)))
-    return y, *state.get(layer.batch_state_index)
+    before = (fresh if state is None else state).set(layer.batch_state_index, (mean, var))
+    y, after = _over_batch(layer, x, before)
+    mean, var = after.get(layer.batch_state_index)
+    return {"y": y, "running_mean": mean, "running_var": var, "state": after}
 
 
 def group_norm(x: Any, weight: Any, bias: Any, *, num_groups: int, eps: float) -> Any:
@@ -91,5 +94,5 @@ def adapter(name: str, arrays: str) -> Adapter:
             "batch_norm": jax.jit(_default_batch_norm),
             "group_norm": jax.jit(lambda x: eqx.nn.GroupNorm(1, 1)(x)),
         },
-        note='equinox.nn; BatchNorm with mode="batch" and its step counter at 0',
+        note='equinox.nn; BatchNorm with mode="batch"',
     )

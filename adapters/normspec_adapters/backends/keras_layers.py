@@ -135,6 +135,9 @@ def instance_norm(x: Any, weight: Any, bias: Any, *, eps: float, channel_axis: i
 def adapter(name: str, arrays: str) -> Adapter:
     if keras.backend.backend() != "jax":
         raise SetupError("Keras is already imported on another backend: set KERAS_BACKEND=jax.")
+    if not hasattr(keras.config, "set_x64_mode"):
+        raise SetupError(f"The keras target needs Keras 3.16 or later, not {keras.__version__}.")
+    keras.config.set_x64_mode("explicit_x64")
     return Adapter(
         name=name,
         functions=[layer_norm, rms_norm, batch_norm, group_norm, instance_norm],
@@ -148,5 +151,5 @@ def adapter(name: str, arrays: str) -> Adapter:
             "group_norm": jax.jit(lambda x: layers.GroupNormalization(1)(x)),
             "instance_norm": channels_last(jax.jit(lambda x: layers.GroupNormalization(-1)(x))),
         },
-        note="keras.layers on the JAX backend",
+        note='keras.layers on JAX, with x64_mode="explicit_x64"; by default float64 is float32',
     )

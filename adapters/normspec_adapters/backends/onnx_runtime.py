@@ -20,7 +20,9 @@ VERSIONS = {"onnxruntime": ort.__version__}
 
 
 @lru_cache(maxsize=256)
-def _session(op: str, inputs: tuple[tuple[Any, int], ...], outputs: int, **attributes: Any) -> Any:
+def _session(
+    op: str, inputs: tuple[tuple[Any, int], ...], outputs: int, unnamed: int, **attributes: Any
+) -> Any:
     """A session for inputs of these dtypes and ranks, and of any sizes."""
     given = [
         helper.make_tensor_value_info(f"in{i}", _onnx_type(dtype), [None] * rank)
@@ -28,9 +30,8 @@ def _session(op: str, inputs: tuple[tuple[Any, int], ...], outputs: int, **attri
     ]
     results = [helper.make_empty_tensor_value_info(f"out{i}") for i in range(outputs)]
     domain, _, name = op.rpartition(".")
-    node = helper.make_node(
-        name, [v.name for v in given], [v.name for v in results], domain=domain, **attributes
-    )
+    names = [v.name for v in given] + [""] * unnamed
+    node = helper.make_node(name, names, [v.name for v in results], domain=domain, **attributes)
     model = helper.make_model_gen_version(
         helper.make_graph([node], name, given, results),
         opset_imports=[helper.make_opsetid("", OPSET)],
@@ -52,14 +53,18 @@ def _onnx_type(dtype: Any) -> Any:
     return helper.np_dtype_to_tensor_dtype(dtype)
 
 
-def run(op: str, *arrays: Any, outputs: int = 1, **attributes: Any) -> Any:
-    """The first outputs of one operator. A name such as ``com.microsoft.Op`` gives its domain."""
+def run(op: str, *arrays: Any, outputs: int = 1, unnamed: int = 0, **attributes: Any) -> Any:
+    """The first outputs of one operator. A name such as ``com.microsoft.Op`` gives its domain.
+
+    `unnamed` optional inputs follow the arrays, each marked as absent by an empty name.
+    """
     if any(each is None for each in arrays):
         raise Unsupported(f"{op} requires its parameters")
     x, weight = arrays[:2]
     if weight.dtype != x.dtype and op != "BatchNormalization":
         raise Unsupported(f"{op} gives y and its parameters one dtype")
-    session = _session(op, tuple((each.dtype, each.ndim) for each in arrays), outputs, **attributes)
+    inputs = tuple((each.dtype, each.ndim) for each in arrays)
+    session = _session(op, inputs, outputs, unnamed, **attributes)
     feed = {f"in{i}": each for i, each in enumerate(arrays)}
     return _run_bfloat16(session, feed) if x.dtype == "bfloat16" else session.run(None, feed)
 
@@ -81,13 +86,23 @@ def _run_bfloat16(session: Any, feed: dict[str, Any]) -> Any:
     return [narrow[v.name] if v.name in narrow else next(made) for v in outputs]
 
 
+def _precision(x: Any) -> dict[str, int]:
+    """The default is float32 whatever x is. LayerNormalization allows nothing wider."""
+    return {"stash_type": _onnx_type(x.dtype)} if x.dtype == "float64" else {}
+
+
 def layer_norm(x: Any, weight: Any, bias: Any, *, axes: tuple[int, ...], eps: float) -> Any:
     arrays = (x, weight) if bias is None else (x, weight, bias)
     return run("LayerNormalization", *arrays, axis=-len(trailing(x, axes)), epsilon=float(eps))[0]
 
 
 def rms_norm(x: Any, weight: Any, *, axes: tuple[int, ...], eps: float) -> Any:
-    return run("RMSNormalization", x, weight, axis=-len(trailing(x, axes)), epsilon=float(eps))[0]
+    attributes: dict[str, Any] = {
+        "axis": -len(trailing(x, axes)),
+        "epsilon": float(eps),
+        **_precision(x),
+    }
+    return run("RMSNormalization", x, weight, **attributes)[0]
 
 
 def batch_norm(
@@ -105,12 +120,17 @@ def batch_norm(
     arrays = (x, weight, bias, mean, var)
     if not training:
         return *run("BatchNormalization", *arrays, epsilon=float(eps)), mean, var
-    attributes = {"epsilon": float(eps), "momentum": float(momentum), "training_mode": 1}
+    attributes: dict[str, Any] = {
+        "epsilon": float(eps),
+        "momentum": float(momentum),
+        "training_mode": 1,
+    }
     return tuple(run("BatchNormalization", *arrays, outputs=3, **attributes))
 
 
 def group_norm(x: Any, weight: Any, bias: Any, *, num_groups: int, eps: float) -> Any:
-    return run("GroupNormalization", x, weight, bias, num_groups=num_groups, epsilon=float(eps))[0]
+    attributes: dict[str, Any] = {"num_groups": num_groups, "epsilon": float(eps), **_precision(x)}
+    return run("GroupNormalization", x, weight, bias, **attributes)[0]
 
 
 def instance_norm(x: Any, weight: Any, bias: Any, *, eps: float) -> Any:
@@ -141,5 +161,6 @@ def adapter(name: str, arrays: str) -> Adapter:
             "group_norm": lambda x: run("GroupNormalization", x, one, zero, num_groups=1)[0],
             "instance_norm": lambda x: run("InstanceNormalization", x, one, zero)[0],
         },
-        note=f"the operators of ONNX opset {OPSET} on the CPU execution provider",
+        note=f"the operators of ONNX opset {OPSET} on the CPU, with stash_type set for float64; "
+        "by default GroupNormalization computes that in float32",
     )

@@ -52,6 +52,8 @@ class History:
         """The next call gets these very arrays again, where they can be changed in place."""
         self.outputs: list[tuple[str, Any]] = []
         """The backend's own outputs, which no later call may change."""
+        self.state: Any = None
+        """What else the last call said that it keeps."""
 
     def snapshot(self, library: Library) -> list[Array]:
         return [np.array(library.get(array)) for _, array in self.outputs]

@@ -17,6 +17,7 @@ from normspec.text import printable
 from normspec_adapters import Adapter, Conventions, NotApplicable, Unsupported
 from normspec_adapters.arrays import NoGradient
 from normspec_adapters.errors import Miswritten
+from normspec_adapters.operators import STATE
 
 REUSED = "changed when the function was called again"
 
@@ -71,7 +72,8 @@ def invoke(
             }
             # Only now, since an output may be one of the inputs that were just overwritten.
             earlier = history.snapshot(library)
-            named = call_kernel(adapter, state, case, arrays | saved)
+            named = call_kernel(adapter, state, case, arrays | saved | {STATE: history.state})
+            history.state = named.get(STATE)
             updated = updated_in_place(case, conventions)
             fetch(adapter, named | {name: arrays[name] for name in updated}, arrays, outcome)
             _check_inputs(watched, writable.union(() if case.inference else updated), outcome)

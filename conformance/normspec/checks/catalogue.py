@@ -96,7 +96,9 @@ _CHECKS = (
     Check("running.variance",
           lambda case: [pinned.pairs(case).but(momentum=0.625), case.but(**near(0.25))],
           about=("running",), **_RUNNING),
-    Check("running.steps", varying({"running": "neutral", "momentum": 0.1}, {}), about=_FORWARD,
+    # Under either convention one of these is slow, which is when a warm-up shows most.
+    Check("running.steps",
+          varying(*({"running": "neutral", "momentum": m} for m in (0.1, 0.9)), {}), about=_FORWARD,
           procedure=procedures.several_steps, **_RUNNING),
     Check("running.training", varying({}, {"running": "wild"}), **_RUNNING),
     Check("running.inference", varying({}, {"running": "wild", "eps": 0.01}, training=False),

@@ -12,7 +12,7 @@ from normspec.cases.matrix import Array, bits
 from normspec.cases.memory import guard, placement
 from normspec.runner.rerun import Recorder
 from normspec_adapters.kernels import Kernel
-from normspec_adapters.operators import OPERATORS, RUNNING, SIGNATURES, SLOTS, signature_with
+from normspec_adapters.operators import OPERATORS, RUNNING, SIGNATURES, SLOTS, STATE, signature_with
 
 _IN_FULL = 256
 
@@ -56,14 +56,14 @@ def _inputs(session: Recorder, call: Call, *, again: bool = False) -> list[str]:
 def _arguments(call: Call) -> dict[str, str]:
     """The source of each argument that is not None."""
     options = {"training": True, "momentum": call.case.momentum} | call.case.options
-    spelt = {name: repr(value) for name, value in options.items()}
+    spelt = {name: repr(value) for name, value in options.items()} | {STATE: STATE}
     return spelt | {name: name for name in call.arrays}
 
 
 def _named(variable: str, kernel: Kernel, arguments: dict[str, str]) -> str:
     """An expression that calls a function, and gives its outputs by name."""
     public, operator = SIGNATURES[kernel.name], OPERATORS[kernel.op]
-    order = (*public.keywords, *operator.optional(backward=kernel.name != kernel.op))
+    order = (*public.keywords, *operator.optional(backward=kernel.name != kernel.op), STATE)
     words = [arguments.get(name, "None") for name in public.arrays]
     words += [f"{name}={arguments.get(name)}" for name in order if name in kernel.keywords]
     borrowed = tuple(name for name in ("bias", *RUNNING) if name in kernel.keywords)

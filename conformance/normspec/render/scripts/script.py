@@ -54,6 +54,7 @@ def _script(session: Recorder, target: str, check: Check, case: Case, steps: lis
         f"DEVICE = {adapter.arrays.partition(':')[2]!r}",
         glue.setup,
         "watched, given_before, returned = {}, {}, []",
+        "state = None" * ("state=state" in text),
         'jax.config.update("jax_enable_x64", True)'
         * (glue is GLUE["jax"] and case.dtype == "float64"),
         HELPERS.format(**glue._replace(raw=glue.raw or glue.get)._asdict()).strip(),
@@ -101,4 +102,5 @@ def _in_sequence(session: Recorder, check: Check, outcome: Outcome, reused: bool
     at = max(i for i, line in enumerate(made) if " = given(" in line) + 1
     made.insert(at, "before = [get(each) for each in returned]")
     kept = f"returned += [outputs[name] for name in {returned}]"
+    kept += "\nstate = outputs.get('state')" * ("state=state" in made[-1])
     return "\n".join([*made, "check_earlier(before)", *assertions(session, check, outcome), kept])
