@@ -103,7 +103,7 @@ class Described:
 
     def has(self, plain: Case) -> frozenset[str]:
         """What the function has, of all that factors need."""
-        return capabilities(self._adapter, plain)
+        return capabilities(self._adapter, plain).union(["maxima"] * ("amax" in self._values))
 
     @property
     def declined(self) -> list[Pick]:

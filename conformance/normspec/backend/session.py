@@ -15,7 +15,7 @@ from normspec.backend.invoke import invoke
 from normspec.backend.keywords import completions
 from normspec.backend.outputs import missing
 from normspec.backend.state import BackendState
-from normspec.backend.support import kernel_for, require_within
+from normspec.backend.support import capabilities, kernel_for, require_within
 from normspec.cases.call import Call
 from normspec.cases.case import Case
 from normspec.cases.cost import Meter
@@ -29,6 +29,8 @@ from normspec_adapters import Adapter, Conventions, NotApplicable, Unsupported
 GIANT = 2**31
 """The elements from which a case can only be built on the device."""
 _STEADY = {"sum", "mean", "rstd"}
+"""The outputs that a function must give on all calls, if it does on any."""
+_FURTHER = {*_STEADY, "amax"}
 
 
 def fill_under(conventions: Conventions, case: Case) -> Call:
@@ -76,7 +78,7 @@ class Session:
         self._raised: set[Case] = set()
         """The plain cases that raised while their form was learnt."""
         self._returns: dict[tuple[str, str], set[str]] = defaultdict(set)
-        """The further outputs that a function gave on those cases, and so must give on all."""
+        """The further outputs that a function gave while its forms were learnt."""
 
     @property
     def compiles(self) -> bool:
@@ -107,12 +109,20 @@ class Session:
         taken = present and self._form(plain) is not None
         return taken and not (plain.backward and self._has_dead_forward(plain))
 
+    def has(self, plain: Case) -> frozenset[str]:
+        """What a function has of all that factors need, once it has been called."""
+        gives_amax = "amax" in self._returns[plain.function, plain.dtype]
+        return capabilities(self.adapter, plain).union(["maxima"] * gives_amax)
+
     def refusal(self, plain: Case) -> str:
         """Why it does not take an operator's plainest case."""
         try:
             self.invoke(self.prepare(plain))
         except (Unsupported, NotApplicable) as reason:
-            return str(reason) or "declined"
+            kernel = self.adapter.kernels.get(plain.function)
+            # It has declined every name, as it would by comparing each with a dtype.
+            named = bool(kernel and "out_dtype" in kernel.required)
+            return (str(reason) or "declined") + '; `out_dtype` is a string, such as "int8"' * named
         return "declined"
 
     def invoke(self, call: Call, history: History | None = None) -> Outcome:
@@ -131,7 +141,7 @@ class Session:
         forward = self.forward_of(call) if call.case.saved else None
         outcome = invoke(self.adapter, self.state, call, self.conventions, history, forward)
         if outcome.outputs and (known := self._returns[call.case.function, call.case.dtype]):
-            outcome.problems += missing(outcome, known)
+            outcome.problems += missing(outcome, known & _STEADY)
         self.meter.charge(call)
         # An empty call does not count: many a kernel hands back a copy of x before all else.
         if outcome.outputs and call.case.size:
@@ -198,7 +208,7 @@ class Session:
                 with suppress(Unsupported, NotApplicable):
                     outcome = judge(self.invoke(self.fill(case)), self.conventions)
                     self.first_failures += [outcome] * bool(outcome.problems)
-                    self._returns[usual.function, usual.dtype] |= outcome.outputs.keys() & _STEADY
+                    self._returns[usual.function, usual.dtype] |= outcome.outputs.keys() & _FURTHER
                     if any(problem.raised for problem in outcome.problems):
                         self._raised.add(usual)
                     return form

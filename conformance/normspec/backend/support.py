@@ -60,6 +60,7 @@ def capabilities(adapter: Adapter, case: Case) -> frozenset[str]:
         "state": True,
         "negative strides": adapter.library.negative_strides,
         "strides": adapter.library.has_strides and not adapter.limits.contiguous,
+        "maxima": kernel.has("out_dtype"),  # It may return amax, or compute a scale.
         "modulation": kernel.has("scale") or kernel.has("shift"),
         "stage arrays": any(map(kernel.has, ("residual", "scale", "shift", "gate", "out"))),
         "out": kernel.has("out") and adapter.library.mutable,

@@ -87,6 +87,17 @@ Scale = Literal[
     "clipping",  # much of y saturates
     "coarse",  # much of y is near the least value above 0
 ]
+Peak = Literal[
+    "none",
+    "last",  # the last element of the last group
+    "-last",
+    "first",
+    "-first",
+    "inner",  # anywhere, and often at the edge of a block
+    "-inner",
+    "each",  # every group has its own, at another position
+    "-each",
+]
 OutDtype = Literal[
     "none", "float16", "bfloat16", "float32", "float64", "float8_e4m3fn", "float8_e5m2", "int8"
 ]
@@ -162,6 +173,8 @@ class Case(
     adaptive_shift_layout: Layout | Copied = "contiguous"
     gate_layout: Layout | Copied = "contiguous"
     out_layout: Layout = "contiguous"
+    peak: Peak = "none"
+    """Where the largest magnitude of a forward's result lies, and its sign."""
 
     def __post_init__(self) -> None:
         if self.data in _RENAMED:

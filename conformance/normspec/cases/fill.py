@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from normspec.cases import stage_values, values
+from normspec.cases import peaks, stage_values, values
 from normspec.cases.call import Call
 from normspec.cases.case import Case
 from normspec.cases.formats import format_of
@@ -21,17 +21,19 @@ def fill(case: Case, *, padded_dy: bool = True) -> Call:
     """The arrays of a case, rounded to their dtypes. dy is 0 under the mask unless `padded_dy`."""
     rng = np.random.default_rng(case.seed)
     sparse = values.SparseDy(rng, case) if case.dy == "sparse" else None
-    heavy = sparse.heavy if sparse else {}
+    heavy = sparse.heavy if sparse else peaks.group_of(rng, case)
     repeats = Repeats(case, heavy) if case.repeats and case.size > _WORTH_REPEATING else None
     if repeats is None or 2 * repeats.distinct.size > case.size:
-        return _fill(rng, case, sparse.values(case, heavy) if sparse else None, padded_dy)
+        return _fill(rng, case, sparse.values(case, heavy) if sparse else None, heavy, padded_dy)
     dy = sparse.values(repeats.distinct, repeats.apart) if sparse else None
-    distinct = _fill(rng, repeats.distinct, dy, padded_dy)
+    distinct = _fill(rng, repeats.distinct, dy, repeats.apart, padded_dy)
     arrays = {name: repeats.expand(name, array) for name, array in distinct.arrays.items()}
     return Call(case, arrays, repeats, distinct)
 
 
-def _fill(rng: np.random.Generator, case: Case, dy: Array | None, padded_dy: bool) -> Call:
+def _fill(
+    rng: np.random.Generator, case: Case, dy: Array | None, heavy: dict[int, Array], padded_dy: bool
+) -> Call:
     matrix, wanted, call = Matrix(case), case.inputs, Call(case, {})
 
     def add(name: str, array: Array) -> None:
@@ -51,10 +53,12 @@ def _fill(rng: np.random.Generator, case: Case, dy: Array | None, padded_dy: boo
             rows = np.where(real, rows, _PADDING[case.padding])
         return matrix.to_array(rows)
 
-    x = values.x_values(rng, case, real)
+    x, peak = values.x_values(rng, case, real), peaks.Peak(rng, case, heavy, real)
+    peak.put_in(x)
     for name, kind, neutral in (("weight", case.weight, 1), ("bias", case.bias, 0)):
         if name in wanted:
-            add(name, values.parameter_values(rng, kind, matrix.groups.parameter_shape, neutral))
+            array = values.parameter_values(rng, kind, matrix.groups.parameter_shape, neutral)
+            add(name, peak.keeping(name, array))
     if "running_mean" in wanted:
         for name, array in _running(rng, case, x).items():
             add(name, array)
@@ -69,7 +73,7 @@ def _fill(rng: np.random.Generator, case: Case, dy: Array | None, padded_dy: boo
         add("residual", padded("residual", residual))
     add("x", padded("x", x))
     for name in filter(wanted.__contains__, stage_values.NAMES):
-        add(name, stage_values.of(rng, case, name))
+        add(name, peak.keeping(name, stage_values.of(rng, case, name)))
     if "dsum" in wanted and real is not None:
         _zero_padding(call, "dsum")
     return call

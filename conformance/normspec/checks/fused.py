@@ -76,25 +76,39 @@ def _other_dtypes(case: Case) -> Iterator[Case]:
 def _quantised(case: Case) -> Iterator[Case]:
     for scale in ("clipping", "none", "fitting", "coarse"):
         yield from (_in_blocks(case).but(out_dtype=each, y_scale=scale) for each in EIGHT_BITS)
+    # Under a computed scale, only values far below a peak are subnormal.
+    yield from (
+        _in_blocks(case).but(out_dtype=each, data="peaks", **NEUTRAL) for each in EIGHT_BITS
+    )
 
 
 def _in_blocks(case: Case) -> Case:
-    """Wide enough for several of any usual block."""
-    return plain(case, 4, 256)
+    """Wide enough for several of any usual block, and with a tail after any block of groups."""
+    return plain(case, 35, 256)
+
+
+def _peaked(case: Case, y_scale: str) -> Iterator[Case]:
+    """The largest magnitude at each end of the call, and at every position of a group."""
+    for dtype in EIGHT_BITS:
+        stored = case.but(out_dtype=dtype, y_scale=y_scale, bias="neutral")
+        yield from (_in_blocks(stored).but(peak=peak) for peak in ("last", "-last", "first"))
+        ragged = plain(stored, 77, 77).but(weight="neutral")
+        yield from (ragged.but(peak=peak) for peak in ("each", "-each"))
 
 
 def _computed_scales(case: Case) -> Iterator[Case]:
     case = _in_blocks(case).but(bias="neutral")
     # Groups and blocks of very different sizes, and of zeros.
-    negative = {"data": "dips", "weight": "neutral"}
+    negative = {"data": "dips", "weight": "neutral", "peak": "-last"}
     for changes in (negative, {"data": "zeros"}, {"data": "mixed", "weight": "wild"}):
         yield from (case.but(out_dtype=dtype, **changes) for dtype in EIGHT_BITS)
+    yield from _peaked(case, "none")
 
 
 def _maxima(case: Case) -> Iterator[Case]:
     yield from (case, case.but(data="dips", **NEUTRAL))
     for scale in ("clipping", "none"):
-        yield from (_in_blocks(case).but(out_dtype=each, y_scale=scale) for each in EIGHT_BITS)
+        yield from _peaked(case, scale)
 
 
 def _buffers(case: Case) -> Iterator[Case]:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from normspec.backend.keywords import offered
 from normspec.backend.session import Session
-from normspec.backend.support import capabilities
 from normspec.cases.case import Case
 from normspec.cases.cost import CALL, Meter
 from normspec.cases.plan import Plan, effort_of, endless, plans, seed_of
@@ -51,7 +50,7 @@ class Search:
         """`selected` has the clauses that were asked for, and `known` what has been found."""
         self._session, self._shapes, self._plain = session, settings.shapes, plain
         self._base = session.suit(offered(session.adapter.kernels[plain.function], plain))
-        self._has, self._main = capabilities(session.adapter, plain), SUBJECTS[plain.outputs[0]]
+        self._has, self._main = session.has(plain), SUBJECTS[plain.outputs[0]]
         self._effort = effort_of(settings.profile, plain, compiles=session.compiles)
         self._ledger = Ledger(session, selected, known)
         self._meter = Meter(compiles=session.compiles)

@@ -146,7 +146,23 @@ DY = Factor(
     free=True,
     remove=lambda case: case,
 )
-FACTORS = (NON_FINITE, DATA, FIRST, DY)
+PEAK = Factor(
+    "peak",
+    (
+        Level(["none"], weight=0.1),
+        Level(["last", "-last"], "the largest magnitude comes last", 1),
+        Level(["first", "-first"], "the largest magnitude comes first", 0.1),
+        Level(["inner", "-inner"], "one magnitude is far the largest", 0.2),
+        Level(["each", "-each"], "every group has a peak of its own"),
+    ),
+    clause=_accuracy_clause,
+    running="accuracy.running",
+    applies=lambda case: not case.backward,
+    needs=frozenset({"maxima"}),
+    unless={"non_finite": True, "data": "zeros"},
+    free=True,
+)
+FACTORS = (PEAK, NON_FINITE, DATA, FIRST, DY)
 OF_SCALE = (
     EPS,
     # Scaling x by a power of two changes nothing but the weight of ε.

@@ -64,7 +64,7 @@ Y_SCALE = _stage(
     "y_scale",
     "given y_scale",
     "fused.quantise",
-    Level(["fitting"], "y fits its range", 0.5),
+    Level(["fitting"], "y takes much of its range", 0.5),
     Level(["clipping"], "y saturates", 0.7),
     Level(["coarse"], "y is small beside y_scale"),
     unless={"out_dtype": "none"},
