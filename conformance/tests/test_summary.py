@@ -1,12 +1,14 @@
 """What a report prints, and the exit status that its ranks give."""
 
+from itertools import product
 from pathlib import Path
 
+import msgspec
 import pytest
 
 import normspec
 from made_reports import backend, command, failing, failure, report, result, saved
-from normspec.results.records import Settings
+from normspec.results.records import Settings, Support
 
 RECORDED = Path(__file__).parents[2] / "docs/results"
 MANY = failing(
@@ -102,3 +104,16 @@ def test_fail_on_from_python(kernel_file):
     assert run.exit_status(fail_on="imprecise") == 1
     with pytest.raises(normspec.SetupError, match="Did you mean `wrong`"):
         normspec.check("numpy", fail_on="worng")
+
+
+def test_the_order_of_rounding_takes_one_line():
+    def line(*orders):
+        calls = product(["layer_norm", "rms_norm"], ["float16", "bfloat16"])
+        support = [Support(*call, rounding=each) for call, each in zip(calls, orders, strict=True)]
+        printed = lines(repr(msgspec.structs.replace(MANY, support=support)))
+        return [each.partition(": ")[2] for each in printed if each.startswith("Order of round")]
+
+    assert line("", "", "", "") == []
+    assert line("once", "once", "once", "once") == ["once."]
+    assert line("once", "once", "other", "other") == ["other (rms_norm), else once."]
+    assert line("once", "once", "once", "other") == ["other (rms_norm, bf16), else once."]

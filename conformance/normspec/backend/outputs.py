@@ -57,7 +57,8 @@ def _fetch_out(library: Library, out: Any, returned: Any, outcome: Outcome) -> N
     other = library.get(returned) if library.owns(returned) else y
     if unwritten.any() and y.itemsize > 1:
         at = [int(i) for i in np.unravel_index(unwritten.argmax(), y.shape)]
-        message = f"out{at} was not written, nor were {unwritten.sum() - 1} more of {y.size}"
+        more = int(unwritten.sum()) - 1
+        message = f"out{at} was not written" + f", and {more} more of its {y.size}" * bool(more)
         outcome.problems.append(Problem("out", message))
     elif other.dtype != y.dtype or not np.array_equal(bits(other), bits(y)):
         outcome.problems.append(Problem("out", "the y that is returned is not what `out` holds"))

@@ -1,5 +1,7 @@
 """Causes in the arithmetic, which cannot be predicted bit for bit but leave a signature."""
 
+from functools import partial
+from itertools import permutations
 from math import log2
 
 import numpy as np
@@ -9,7 +11,7 @@ from normspec.cases.geometry import extent, plain
 from normspec.cases.matrix import Array, Matrix
 from normspec.diagnosis.experiment import Diagnosis, Experiment, reseeded
 from normspec.diagnosis.matching import with_given
-from normspec.diagnosis.stages import divides_by_zero, is_direct
+from normspec.diagnosis.stages import OF_MAXIMA, divides_by_zero, is_direct
 from normspec.oracle.compare import compare, expectations
 from normspec.oracle.outcome import SUBJECTS
 from normspec.results.records import Cause
@@ -58,6 +60,40 @@ def zero_scale(experiment: Experiment, case: Case) -> Diagnosis | None:
 
     text = "where all that shares a scale is 0, y_scale is 0 and y is 0 / 0"
     return Diagnosis(Cause("zero-scale", text), explains) if explains(experiment, case) else None
+
+
+def partial_maximum(experiment: Experiment, case: Case) -> Diagnosis | None:
+    """amax or a computed scale is right for a peak at one end, and not for one at the other."""
+
+    def ends(it: Experiment, case: Case) -> tuple[str, str] | None:
+        """The end at which it is too small, and that at which it is right."""
+        usual = with_given(case, "random").but(data="normal", scale=4.0, offset=0.0, steps=())
+        for missed, found in permutations(("last", "first")):
+            there, other = (
+                [usual.but(peak=sign + end) for sign in ("", "-")] for end in (missed, found)
+            )
+            if all(map(partial(is_short, it), there)) and it.all_pass(other):
+                return missed, found
+        return None
+
+    def is_short(it: Experiment, case: Case) -> bool:
+        outcome, problem = it.outcome(case), it.problem(case)
+        if it.subject not in OF_MAXIMA or not outcome or outcome.problem("y"):
+            return False
+        if not (outcome.judged_as and problem and problem.output):
+            return False
+        name, at = problem.output, problem.at
+        want = expectations(outcome.judged_as[0], [name], it.session.conventions)[name].want
+        return bool(0 <= float(outcome.outputs[name][at]) < want[at])
+
+    if experiment.subject not in OF_MAXIMA:
+        return None
+    seen = ends(experiment, case) or ends(experiment, experiment.finding.case)
+    if seen is None:
+        return None
+    text = "{} leaves some elements out: it misses the largest if that comes {}, and not if {}"
+    cause = Cause("partial-maximum", text.format(experiment.subject, *seen))
+    return Diagnosis(cause, is_short)
 
 
 def single_precision(experiment: Experiment, case: Case) -> Diagnosis | None:

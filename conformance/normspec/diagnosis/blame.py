@@ -176,7 +176,8 @@ def blame(
     area = check.clause.partition(".")[0]
     specific = area in ("memory", "fused") or clause in ("gradient.mask", "gradient.inference")
     claimed = clause.startswith((DEFINITION, *check.claims, *[f"{area}."] * (not specific)))
-    claimed |= factor == "" and _is_insisted_on(session, check, stripped)
+    if _is_insisted_on(session, check, stripped):
+        claimed |= factor == "" or (factor == DATA.name and _is_there_in_float32(session, finding))
     if claimed or (problem.weak and _is_faint_but_ours(session, check, case, subject)):
         return finding._replace(clause=check.clause)
     return finding
@@ -200,6 +201,14 @@ def _is_insisted_on(session: Session, check: Check, stripped: Finding) -> bool:
         factor.needs & left and factor.charge(run, stripped.problem.subject) == check.clause
         for factor in stages.FACTORS
     )
+
+
+def _is_there_in_float32(session: Session, finding: Finding) -> bool:
+    """Whether an error that weak arithmetic could explain is there in float32 on easy data."""
+    wide = DATA.removed(finding.case).but(dtype="float32", wide_parameters=False)
+    outcome = attempt(values, session, wide)
+    found = outcome.problem(finding.problem.subject) if outcome else None
+    return bool(found and found.output)
 
 
 def _is_faint_but_ours(session: Session, check: Check, case: Case, subject: Subject) -> bool:

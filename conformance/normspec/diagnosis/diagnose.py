@@ -3,9 +3,10 @@
 from normspec.cases.case import Case
 from normspec.cases.geometry import plain, plainest
 from normspec.checks import procedures
-from normspec.diagnosis import arithmetic, matching
+from normspec.diagnosis import arithmetic, curves, dtypes, matching, writes
 from normspec.diagnosis.blame import attempt
 from normspec.diagnosis.experiment import Diagnosis, Experiment
+from normspec.diagnosis.writes import written
 from normspec.oracle.outcome import SUBJECTS
 from normspec.results.records import Cause
 from normspec.text import listed
@@ -16,12 +17,14 @@ _TESTS = (
     arithmetic.zero_scale,
     matching.other_order,
     matching.wrong_formula,
+    curves.other_curve,
+    arithmetic.partial_maximum,
     arithmetic.single_precision,
     arithmetic.rough_statistics,
     arithmetic.out_of_range,
     arithmetic.large_mean,
 )
-HOLD_EVERYWHERE = ("convention", "no-result")
+HOLD_EVERYWHERE = ("convention", "no-result", "dtype-name")
 """The kinds of cause that are only named if they are true of every call."""
 _REPEATS = 4
 
@@ -57,9 +60,11 @@ def diagnose(experiment: Experiment, case: Case) -> Diagnosis | None:
         return _as_stated("truncation", text, experiment)
     if found := matching.undeclared_convention(experiment, case):
         return found
-    if found := _never_answers(experiment, case):
+    if found := dtypes.mistaken_name(experiment, case) or _never_answers(experiment, case):
         return found
     if problem.subject == "inputs" and (found := _overwrites(experiment, case)):
+        return found
+    if found := writes.ignored_strides(experiment, case):
         return found
     if problem.subject == "out":
         text = "`out` does not end up holding y: it is not written in full, or is read first"
@@ -67,7 +72,7 @@ def diagnose(experiment: Experiment, case: Case) -> Diagnosis | None:
     if problem.subject in ("inputs", "surroundings"):
         return _as_stated(f"writes-{problem.subject}", problem.message, experiment)
     if problem.subject == "dtype":
-        return _as_stated("output-dtype", "an output is not cast to its dtype", experiment)
+        return _as_stated("output-dtype", dtypes.uncast(case, problem.message), experiment)
     if case.steps and experiment.all_pass([case.but(steps=())]):
         return None  # That is a condition, and says more than any formula that may fit.
     return next(filter(None, (test(experiment, case) for test in _TESTS)), None)
@@ -75,11 +80,6 @@ def diagnose(experiment: Experiment, case: Case) -> Diagnosis | None:
 
 def _overwrites(experiment: Experiment, case: Case) -> Diagnosis | None:
     """It writes only to inputs that a kernel can declare, and here is the flag for them all."""
-
-    def written(it: Experiment, case: Case) -> set[str]:
-        outcome = it.outcome(case)
-        problems = outcome.problems if outcome else ()
-        return {each.message.partition(" ")[0] for each in problems if each.subject == "inputs"}
 
     def explains(it: Experiment, case: Case) -> bool:
         return it.subject == "inputs" and written(it, case) <= {*names}
@@ -114,8 +114,10 @@ def _never_answers(experiment: Experiment, case: Case) -> Diagnosis | None:
     if outcome and outcome.outputs and (problem := outcome.problem(experiment.subject)):
         text = f"even in the plainest call, {problem.message}"
     elif not derived and unanswered(experiment, case.but(dtype="float32")):
+        taken = adapter.kernels[case.function].keywords
+        arguments = ", ".join([*signature.arrays, *(f"{name}=…" for name in sorted(taken))])
         text = (
-            f"even the plainest call gives no result. It is called as {case.function}{signature} "
+            f"even the plainest call gives no result. It is called as {case.function}({arguments}) "
             f"on {adapter.arrays} arrays (see --arrays), and returns {', '.join(signature.outputs)}"
         )
     return Diagnosis(Cause("no-result", text), unanswered)

@@ -100,6 +100,8 @@ class Diagnosis(NamedTuple):
     explains: Callable[[Experiment, Case], bool]
     clause: str = ""
     """The clause that the cause is about, if it says."""
+    hidden: Callable[[Outcome], bool] = lambda _: False
+    """Whether a right outcome says nothing, since its values would hide the cause anyway."""
 
 
 def reseeded(case: Case, number: int) -> list[Case]:

@@ -8,6 +8,7 @@ from normspec.diagnosis.faults import Fault, is_optional
 from normspec.diagnosis.investigate import as_it_is, can_be_varied, experiment_on, investigate
 from normspec.diagnosis.sorting import sorted_out
 from normspec.diagnosis.stages import FURTHER, completed
+from normspec.diagnosis.writes import traced
 from normspec.results.records import Failure
 from normspec.spec import clauses
 
@@ -18,6 +19,7 @@ _FURTHER = 6
 def explain(session: Session, findings: list[Finding]) -> list[Failure]:
     """Put each finding down to a fault that is known, or else investigate it."""
     findings = [each._replace(case=completed(session, each.case)) for each in findings]
+    findings = traced(session, findings)
     faults: list[Fault] = []
     firsts: dict[object, Finding] = {}
     for finding in findings:

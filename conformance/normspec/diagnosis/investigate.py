@@ -11,7 +11,7 @@ from normspec.diagnosis import evidence, severity
 from normspec.diagnosis.blame import DEFINITION, Finding, forward_raises
 from normspec.diagnosis.conditions import Condition, on_values, path_of
 from normspec.diagnosis.diagnose import HOLD_EVERYWHERE, diagnose, unrepeatable
-from normspec.diagnosis.experiment import Experiment
+from normspec.diagnosis.experiment import Diagnosis, Experiment
 from normspec.diagnosis.faults import (
     OF_ARITHMETIC,
     Fault,
@@ -89,14 +89,13 @@ def investigate(experiment: Experiment, apart: list[Fault]) -> Fault:
         # Sums in 16 bits are a mechanism, which other findings can be tested against.
         is_mechanism = pattern.cause.kind in OF_ARITHMETIC
         fault.diagnosis, fault.pattern = (pattern, None) if is_mechanism else (None, pattern.cause)
-    mechanism = fault.kind if fault.diagnosis else ""
-    if mechanism not in HOLD_EVERYWHERE:
-        fault.condition = _condition(experiment, case, mechanism)
+    if not fault.diagnosis or fault.kind not in HOLD_EVERYWHERE:
+        fault.condition = _condition(experiment, case, fault.diagnosis)
     return fault
 
 
-def _condition(experiment: Experiment, case: Case, cause: str) -> Condition:
-    finding = experiment.finding
+def _condition(experiment: Experiment, case: Case, diagnosis: Diagnosis | None) -> Condition:
+    finding, cause = experiment.finding, diagnosis.cause.kind if diagnosis else ""
     values = () if cause or finding.problem.marginal else on_values(experiment, case)
     # What is known already is enough, where each new shape costs a compilation.
     known = values or finding.problem.marginal or cause in OF_ARITHMETIC
@@ -105,7 +104,7 @@ def _condition(experiment: Experiment, case: Case, cause: str) -> Condition:
     # A case that only just overflows would make any shorter sum seem to take another path.
     if cause == "overflow" and experiment.fails(larger := case.but(scale=max(case.scale, 3e3))):
         case = larger
-    found = path_of(experiment, case)._replace(values=values)
+    found = path_of(experiment, case, diagnosis)._replace(values=values)
     return found.without_chance_terms() if cause in OF_ARITHMETIC else found
 
 

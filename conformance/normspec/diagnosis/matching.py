@@ -10,10 +10,11 @@ from normspec.cases.case import Case, Parameter
 from normspec.cases.factors import FACTORS, layouts
 from normspec.cases.geometry import extent, forms, is_valid, plain, plainest, resized
 from normspec.cases.matrix import Matrix
+from normspec.cases.peaks import AT_ENDS
 from normspec.diagnosis.blame import attempt
 from normspec.diagnosis.experiment import Diagnosis, Experiment
 from normspec.diagnosis.formulas import formulas
-from normspec.diagnosis.stages import FIELDS, in_play, is_bare
+from normspec.diagnosis.stages import FIELDS, OF_MAXIMA, in_play, is_bare
 from normspec.oracle.bounds import Model
 from normspec.oracle.compare import Substitute, compare
 from normspec.oracle.outcome import SUBJECTS, Outcome, Subject
@@ -52,6 +53,12 @@ _GOVERNED_BY = {
 }
 _ONE_OF = ("wrong-axes", "other-activation", "other-gate", "gate-clamped", "rounds-twice")
 """The kinds whose formulae contradict each other, so that just one must fit."""
+_OF_SOME_VALUES = (
+    *("flushes-subnormals", "no-saturation", "saturates-early", "rounds-twice", "unsigned"),
+    *("truncation", "adds-half", "rounds-down", "sigmoid-overflows", "gate-clamped"),
+    *("max-without-abs", "amax-saturated"),
+)
+"""The kinds that a call shows only if it happens to have certain values."""
 
 
 def undeclared_convention(experiment: Experiment, case: Case) -> Diagnosis | None:
@@ -165,13 +172,16 @@ def wrong_formula(experiment: Experiment, case: Case) -> Diagnosis | None:
         found = outcome and other.problem(case)
         return bool(outcome and found and predicting(outcome, other.subject, same, _wrong(outcome)))
 
+    def hidden(outcome: Outcome) -> bool:
+        return cause.kind in _OF_SOME_VALUES and bool(predicting(outcome, found.subject, same, ()))
+
     # Name the outputs that have the fault, if y or dx would have shown it and did not.
     names, text = sorted(wrong - {"", *RUNNING}), cause.text
     is_new = run.fused or not wrong.isdisjoint(run.further_outputs)
     is_apart = is_new and names and main not in names and {*names}.isdisjoint(text.split())
     if is_apart and not all(predicting(each, SUBJECTS[main], same, [main]) for each in seen):
         text += f", in {listed(names)}"
-    return Diagnosis(Cause(cause.kind, text), explains, clauses[cause])
+    return Diagnosis(Cause(cause.kind, text), explains, clauses[cause], hidden)
 
 
 def _wrong(outcome: Outcome) -> set[str]:
@@ -180,7 +190,7 @@ def _wrong(outcome: Outcome) -> set[str]:
 
 def _goes_with(cause: Cause, subject: Subject, main_is_wrong: bool) -> bool:
     """Whether a formula that fits one output is likely, given how y or dx has fared."""
-    if subject in ("y_scale", "amax"):  # So few numbers fit too much by themselves.
+    if subject in OF_MAXIMA:  # So few numbers fit too much by themselves.
         return cause.kind.startswith(("max-", "amax-")) != main_is_wrong
     return main_is_wrong or cause.kind not in ("gate-before", "gate-after")
 
@@ -212,6 +222,8 @@ def probes(experiment: Experiment, case: Case) -> Iterator[Case]:
     if case.mask in ("nothing", "one"):
         yield usual.but(mask="random")
     yield usual.but(seed=case.seed + 1)
+    if experiment.subject in OF_MAXIMA:  # With one peak, to skip it fits many formulae.
+        yield from (usual.but(peak=peak) for peak in AT_ENDS)
     if case.backward:  # In a long group, the terms of dx through its statistics are otherwise tiny.
         yield usual.but(dy="aligned")
     yield usual.but(seed=case.seed + 2, momentum=0.25, data="offset", offset=3.0)

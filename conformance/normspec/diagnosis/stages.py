@@ -20,6 +20,7 @@ FIELDS = (*_ARRAYS, "activation", "out_dtype", "y_scale", "out", "saved", "heads
 """Those of a case that say which optional keywords it has."""
 FURTHER = ("sum", "statistics", "y_scale", "amax", "stages", "order")
 """The subjects that a fault of y or dx would spoil too."""
+OF_MAXIMA = ("y_scale", "amax")
 _IDLE = ("none", "neutral")
 
 

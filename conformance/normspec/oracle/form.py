@@ -29,7 +29,8 @@ def check_form(outcome: Outcome, conventions: Conventions) -> None:
             message = f"{name} has dtype {array.dtype}, and should have dtype {dtype}"
             numeric = np.can_cast(array.dtype, np.float64)
             outcome.problems.append(Problem("dtype" if numeric else SUBJECTS[name], message))
-            if not numeric:
+            # Values in 8 bits mean nothing in another dtype, nor others in theirs.
+            if not numeric or 1 in (array.itemsize, np.dtype(dtype).itemsize):
                 del outcome.outputs[name]
     if outcome.outputs:
         outcome.ratios["dtype"] = 0.0

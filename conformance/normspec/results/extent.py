@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from operator import attrgetter
 from statistics import fmean
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from normspec.results.cards import SHORT
-from normspec.results.records import Coverage, Result
+from normspec.results.records import Coverage, Result, Support
 from normspec.spec import AREAS
 from normspec.text import printable
 from normspec_adapters.operators import DTYPES, OPS
@@ -44,7 +45,8 @@ def coverage(report: Report, most: int) -> Iterator[Text]:
     shares = f"{fmean(each.pairs for each in covered):.0%} of the pairs"
     shares += f" and {fmean(triples):.0%} of the triples" if triples else ""
     largest = max(each.largest for each in covered)
-    yield Text(f"Covered {shares} of sizes and features, up to {largest:,} elements.", "dim")
+    extent = f"Covered {shares} of sizes and features, up to {largest:,} elements."
+    yield Text(extent if largest else "No sizes or features were searched.", "dim")
     omissions: dict[str, list[Coverage]] = {}
     for each in covered:
         for line in each.left_out:
@@ -63,6 +65,27 @@ def coverage(report: Report, most: int) -> Iterator[Text]:
         yield Text("  " + printable(line + f" ({', '.join(where)})" * bool(where)), "dim")
     if more := lines[most:]:
         yield Text(f"  and {len(more)} more, which --json lists", "dim")
+
+
+def rounding(report: Report) -> Iterator[Text]:
+    """The order of rounding that was observed, and where, unless it was the same throughout."""
+    seen: dict[str, list[Support]] = {}
+    for each in report.support or ():
+        if each.rounding:
+            seen.setdefault(each.rounding, []).append(each)
+    every = [each for its in seen.values() for each in its]
+
+    def where(its: list[Support]) -> str:
+        ops, dtypes = (dict.fromkeys(map(attrgetter(f), its)) for f in ("function", "dtype"))
+        named = [*ops] * (len(ops) < len({each.function for each in every}))
+        if len(dtypes) < len({each.dtype for each in every}) or not named:
+            named += [SHORT.get(dtype, dtype) for dtype in dtypes]
+        return f" ({', '.join(named)})"
+
+    if seen:
+        usual, *others = sorted(seen, key=lambda order: -len(seen[order]))
+        orders = [*(order + where(seen[order]) for order in others), "else " * bool(others) + usual]
+        yield Text(printable(f"Order of rounding to 16 bits: {', '.join(orders)}."), "dim")
 
 
 def present(report: Report) -> list[str]:

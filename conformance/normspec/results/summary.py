@@ -11,7 +11,7 @@ from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from normspec.results.cards import WIDTH, brief, describe
-from normspec.results.extent import coverage, missing_gradients, overview, present
+from normspec.results.extent import coverage, missing_gradients, overview, present, rounding
 from normspec.results.faults import Fault, worst_first
 from normspec.results.gaps import gaps
 from normspec.text import printable
@@ -37,7 +37,12 @@ def summarise(report: Report, *, verbose: bool = False) -> RenderableType:
         [overview(report)] * verbose,
         *([describe(fault, report.backend)] for fault in full),
         lines,
-        [*coverage(report, 6 if verbose else 2), *_warnings(report), verdict(report)],
+        [
+            *rounding(report),
+            *coverage(report, 6 if verbose else 2),
+            *_warnings(report),
+            verdict(report),
+        ],
     ]
     parts = [part for section in sections if section for part in (Text(), *section)]
     return Group(*parts[1:])

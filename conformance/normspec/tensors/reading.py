@@ -40,6 +40,7 @@ def read_outcome(
     name = function if function in SIGNATURES else choose("function", function, SIGNATURES)
     given = _bound(name, positional, keywords)
     returned = Kernel(name, print, frozenset(given)).outputs(outputs)
+    _require_names(outputs, returned)
     returned = {n: on_host(n, array) for n, array in returned.items() if array is not None}
     if "out" in given:
         returned.setdefault("y", on_host("out", given.pop("out")))
@@ -59,6 +60,18 @@ def read_outcome(
     if case.quantised and "y_scale" not in (*arrays, *judged):
         raise SetupError('An 8-bit y needs its scale: pass y_scale=, or {"y": y, "y_scale": ...}.')
     return Outcome(call, judged)
+
+
+def _require_names(outputs: Any, named: Mapping[str, Any]) -> None:
+    """A plain tuple has the plain outputs alone, and any more would go unjudged."""
+    if isinstance(outputs, tuple) and not hasattr(outputs, "_fields"):
+        is_whole = any(each is outputs for each in named.values())
+        if is_whole or any(each is not None for each in outputs[len(named) :]):
+            example = '{"y": y, "sum": total}' if "y" in named else '{"dx": dx, "dgate": dgate}'
+            raise SetupError(
+                f"The outputs are a tuple of {len(outputs)}, which does not say what each is. "
+                f"Use a dict, such as {example}."
+            )
 
 
 @cache

@@ -36,7 +36,7 @@ class Challenge:
             cases = self._of_feature(term.trait)
         else:
             cases = (self._of_bound if term.is_bound else self._of_multiple)(term.trait)
-        for case in filter(None, chain(cases, self._at_random())):
+        for case in filter(None, chain(cases, self._reshaped(), self._at_random())):
             run = examples.add(case)
             if term not in examples.terms or examples.exhausted:
                 return False
@@ -59,9 +59,9 @@ class Challenge:
         return term._replace(value=self._nearest_pass() + step) if step else term
 
     def _is_sharp(self) -> bool:
-        # So slight an error comes and goes with the size by chance.
-        is_feature = isinstance(self._term.trait, Feature)
-        least = _SHARP_IN_8_BITS if self._examples.of_8_bits and is_feature else _SHARP
+        # So slight an error comes and goes with the size by chance, unless a peak brings it about.
+        is_steady = isinstance(self._term.trait, Feature) or self._examples.has_peak
+        least = _SHARP_IN_8_BITS if self._examples.of_8_bits and is_steady else _SHARP
         return self._strength() > max([least, *(FAINT * r for r in self._passes.values() if r > 1)])
 
     def _strength(self) -> float:
@@ -84,6 +84,14 @@ class Challenge:
         alone = (case for case in examples.passing if examples.broken(case) == [term])
         values: list[int] = [examples.read(term.trait, case) for case in alone]
         return min(values, key=lambda value: abs(value - term.value))
+
+    def _reshaped(self) -> Iterator[Case | None]:
+        """Cases that passed, with each other value of a feature that goes with the shape."""
+        examples = self._examples
+        for feature in (each for each in examples.features if each.is_of_shape):
+            for case in sorted(self._passes, key=lambda case: -min(case.shape, default=0))[:2]:
+                others = (feature.put(case, value) for value in feature.values)
+                yield from (each for each in others if feature.read(each) != feature.read(case))
 
     def _at_random(self) -> Iterator[Case | None]:
         """Cases of other proportions, since one size can stand in for another that it goes with."""

@@ -17,7 +17,7 @@ from normspec.diagnosis.conditions.features import LONG_AXES, features_of
 from normspec.diagnosis.conditions.sizes import Size, free_dimensions, sizes_of
 from normspec.diagnosis.conditions.terms import Term, Trait, narrowest
 from normspec.diagnosis.conditions.values import with_values
-from normspec.diagnosis.experiment import Experiment
+from normspec.diagnosis.experiment import Diagnosis, Experiment
 from normspec.oracle.outcome import Problem
 
 PROPOSALS = 40
@@ -38,7 +38,9 @@ Vary = Callable[[Case, int], Case]
 class Examples:
     """The cases that have been tried near one failure, each with its error over bound."""
 
-    def __init__(self, experiment: Experiment, values: Sequence[Case]) -> None:
+    def __init__(
+        self, experiment: Experiment, values: Sequence[Case], diagnosis: Diagnosis | None = None
+    ) -> None:
         """A case passes only if it does so with the kinds of value of each of `values`."""
         session, adapter, first = experiment.session, experiment.session.adapter, values[0]
         self.features = features_of(
@@ -52,9 +54,11 @@ class Examples:
         self.apart: list[Case] = []
         """Failing cases that no one condition has in common with the rest."""
         self.of_8_bits = first.quantised and experiment.subject in ("y", "y_scale")
+        self.has_peak = first.peak != "none"
         self.random = Random(first.seed)
         self.read = cache(lambda trait, case: trait.read(case))
         self._experiment, self._values, self._seeds = experiment, values, count(first.seed + 1)
+        self._diagnosis = diagnosis
         self._meter, self._tries = Meter(compiles=session.compiles), 0
         usual = 4 * cost(first.size, 0, extent(first)[0]) + CALL
         self._budget = _COMPILATIONS * COMPILATION if session.compiles else _TRIES * usual
@@ -86,11 +90,15 @@ class Examples:
             if not np.any(outcome.call.arrays.get("mask", True)):
                 return None
             if experiment.passes(each):
+                if self._diagnosis and self._diagnosis.hidden(outcome):
+                    continue
                 passed[run] = outcome.ratios.get(experiment.subject, 0.0)
             elif problem and problem.weak:
                 passed[run] = problem.ratio or inf
             else:
                 return None
+        if not passed:
+            return None
         run = next(iter(passed))
         self.passing[run] = max(passed.values())
         if self.failing and not self.broken(run):
@@ -144,7 +152,8 @@ class Examples:
         if case.inference:
             return case.running != "none"
         # In a group of one or two, y is much the same whatever the fault, and dx is 0.
-        least = 3 if case.mask == "none" else _ROOM
+        # Nor does a peak stand out in a narrow one.
+        least = 3 if case.mask == "none" and not self.has_peak else _ROOM
         return extent(case)[1] >= least or extent(self._values[0])[1] == 1
 
     def _add_failing(self, case: Case, ratio: float) -> Case | None:

@@ -50,6 +50,8 @@ class Feature:
     """Values at which many faults do not show."""
     is_declinable: bool = False
     """Whether a backend may take only a few of the values, so that a sample would miss them."""
+    is_of_shape: bool = False
+    """Whether what its values mean goes with the shape, so that it can stand in for any size."""
 
 
 def features_of(case: Case, has: Collection[str], required: Collection[str] = ()) -> list[Feature]:
@@ -69,7 +71,7 @@ def features_of(case: Case, has: Collection[str], required: Collection[str] = ()
                 found.append(_layout(factor))
             else:
                 feature = _levels(_reworded(factor, case, required))
-                feature = _after(_as_shaped, feature) if factor is stages.MODULATION else feature
+                feature = _modulation(feature) if factor is stages.MODULATION else feature
                 found.append(_after(offering, feature) if borrows else feature)
     return found
 
@@ -81,10 +83,25 @@ def _offering(borrows: tuple[str, ...], case: Case) -> Case:
     return case.but(borrows=(*case.borrows, *new), **fields)
 
 
-def _as_shaped(case: Case) -> Case:
-    """A scale for each example is shared by all, if there is just one."""
-    is_shared = case.modulation == "example" and case.shape[0] == 1
-    return case.but(modulation="shared") if is_shared else case
+def _modulation(feature: Feature) -> Feature:
+    """By the shape of the scale itself, since on a small x one way to broadcast is another."""
+    cause, values = stages.MODULATION.cause, feature.values
+
+    def as_shaped(case: Case) -> Case:
+        shapes = {each: shape_of(case.but(modulation=each), "scale") for each in values}
+        alike = (n for n in ("element", "shared") if shapes[n] == shapes[case.modulation])
+        return case.but(modulation=next(alike, case.modulation))
+
+    def describe(indices: Collection[int]) -> tuple[str, str]:
+        is_broadcast = {values[at] for at in indices} == {"example", "shared"}
+        return (
+            (cause, "a scale or shift is broadcast") if is_broadcast else feature.describe(indices)
+        )
+
+    def read(case: Case) -> Hashable:
+        return feature.read(as_shaped(case))
+
+    return replace(feature, read=read, describe=describe, is_of_shape=True)
 
 
 def _after(change: Change, feature: Feature) -> Feature:

@@ -13,18 +13,18 @@ from normspec.diagnosis.conditions.challenges import Challenge
 from normspec.diagnosis.conditions.examples import Examples
 from normspec.diagnosis.conditions.terms import Condition, Term
 from normspec.diagnosis.conditions.values import revealing
-from normspec.diagnosis.experiment import Experiment
+from normspec.diagnosis.experiment import Diagnosis, Experiment
 
 _FRESH = 10
 """So many random cases in a row must leave the terms as they are."""
 
 
-def path_of(experiment: Experiment, case: Case) -> Condition:
+def path_of(experiment: Experiment, case: Case, diagnosis: Diagnosis | None = None) -> Condition:
     """The sizes and features without which a shrunk case's failure does not happen."""
     # The smallest case may have only just failed.
     for each in dict.fromkeys([case, experiment.finding.case]) if experiment.session.live else ():
         if values := revealing(experiment, experiment.session.suit(each)):
-            examples = Examples(experiment, values)
+            examples = Examples(experiment, values, diagnosis)
             # Or these would follow the weight's layout.
             bias, running = map(values[0].recipe_layout, ("bias", "running_mean"))
             first = values[0].but(bias_layout=bias, running_layout=running)

@@ -5,12 +5,14 @@ from math import inf
 
 from normspec.cases.case import USUAL, Case
 from normspec.cases.factors.arguments import DIFFERENTIATED, PARAMETER_VALUES
+from normspec.cases.peaks import AT_ENDS
 from normspec.cases.values import members
 from normspec.diagnosis.conditions.features import OF_VALUES, Feature
 from normspec.diagnosis.conditions.terms import Term
 from normspec.diagnosis.experiment import Experiment
+from normspec.diagnosis.stages import OF_MAXIMA
 
-_FIELDS = ("data", "scale", "offset", "eps", "dy", "momentum", "padding", "steps")
+_FIELDS = ("data", "scale", "offset", "eps", "dy", "momentum", "padding", "steps", "peak")
 _PLAIN = 1000
 """An error over bound beyond which one kind of value is as good as another."""
 
@@ -34,7 +36,9 @@ def revealing(experiment: Experiment, case: Case) -> list[Case]:
         random,
         usual.but(data="normal", scale=case.eps**0.5 or USUAL.scale),
     ]
-    distinct = {(each.data, each.dy, each.scale): each for each in kinds}.values()
+    if experiment.subject in OF_MAXIMA:  # On other values, it is luck which element counts.
+        kinds[:0] = (kinds[0].but(peak=peak) for peak in (*AT_ENDS, "each"))
+    distinct = {(each.data, each.dy, each.scale, each.peak): each for each in kinds}.values()
     failing = [each for each in distinct if _mostly_fails(experiment, each)]
 
     def strength(each: Case) -> float:

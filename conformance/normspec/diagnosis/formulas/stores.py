@@ -58,6 +58,12 @@ def of_quantising(case: Case) -> FusedRows:
     yield "no-saturation", "does not saturate", clipped(-np.inf, np.inf)
     yield "no-saturation", "saturates only above zero", clipped(-np.inf, high)
     yield "no-saturation", "saturates only below zero", clipped(low, np.inf)
+    if case.out_dtype == "int8":
+        cast = _stored(lambda q: _cast("int8", np.trunc(q)))
+        yield "truncation", "casts y to int8, which neither rounds nor saturates", cast
+        yield "unsigned", "saturates at 0 and 255, as for uint8", clipped(0, 255)
+        shifted = _stored(lambda q: _cast("int8", np.clip(q, low, high) + 128))
+        yield "zero-point", "adds 128, as for uint8", shifted
     for limit in (limit for limit in (127, 224, 240, 448) if limit < high):
         yield "saturates-early", "saturates at the limit of another format", clipped(-limit, limit)
     yield "y-scale-ignored", "ignores y_scale", taking(y_scale=lambda t, scale: 0 * scale + 1)
@@ -169,7 +175,9 @@ def _stored(rounding: Rounding) -> FusedSubstitute:
     def substitute(t: FusedTruth) -> None:
         a, scale = t.result, t.arrays["y_scale"] if t.case.quantised else 1.0
         error = (a.error + 2 * a.of.step * a.size + 2**-21 * a.size * t.case.quantised) / abs(scale)
-        t.instead["y"] = _rounded(rounding, a.value / scale, error)
+        want, bound = _rounded(rounding, a.value / scale, error)
+        may_stop_short = (want == -128) & (t.case.out_dtype == "int8")  # at −127
+        t.instead["y"] = Expected(want, bound + may_stop_short)
 
     return substitute
 
