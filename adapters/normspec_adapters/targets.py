@@ -2,12 +2,14 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from importlib import import_module
 from importlib.machinery import SourceFileLoader
 from importlib.metadata import entry_points
 from importlib.util import find_spec
+from inspect import isroutine
+from operator import attrgetter
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -15,6 +17,7 @@ from typing import Any
 from normspec_adapters.adapter import Adapter
 from normspec_adapters.backends import BUILTINS
 from normspec_adapters.errors import SetupError, choose
+from normspec_adapters.layers import framework_of
 from normspec_adapters.names import hint, is_helper, meant_by
 from normspec_adapters.operators import SIGNATURES
 
@@ -34,17 +37,29 @@ def library_of(target: str, arrays: str | None) -> str:
 
 
 def load_target(
-    target: Any, *, arrays: str | None = None, conventions: Mapping[str, str] | None = None
+    target: Any,
+    *,
+    arrays: str | None = None,
+    conventions: Mapping[str, str] | None = None,
+    of_layer: Callable[[Any, str | None], Adapter] | None = None,
 ) -> Adapter:
-    """Make an adapter of a target's name, a path, a module, or one or more functions."""
+    """Make an adapter of a target's name, a path, a module, or one or more functions.
+
+    `of_layer` makes one of a framework's layer, which it is given with the target's name.
+    """
     # Before the target's first array, at which JAX would take most of a GPU's memory.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     name, home = None, target
     if isinstance(target, str | Path):
         name = str(target)
         home, target = _found(name)
-    adapter = _as_adapter(target, name)
-    ignored = sorted({*adapter.ignored, *_ignored(target, adapter), *_ignored(home, adapter)})
+    has_functions = any(isroutine(getattr(target, each, None)) for each in SIGNATURES)
+    has_adapter = isinstance(getattr(target, "adapter", None), Adapter)
+    if of_layer and framework_of(target) and not has_functions and not has_adapter:
+        adapter, ignored = of_layer(target, name), []
+    else:
+        adapter = _as_adapter(target, name)
+        ignored = sorted({*adapter.ignored, *_ignored(target, adapter), *_ignored(home, adapter)})
     declared = adapter.declared.declare(conventions or {})
     return replace(
         adapter, arrays=arrays or adapter.arrays, conventions=declared.as_dict(), ignored=ignored
@@ -72,7 +87,7 @@ def _import(target: str) -> tuple[ModuleType | None, object]:
         return None, _import_file(Path(target))
     if is_path(source):
         module = _import_file(Path(source))
-        return module, getattr(module, attribute)
+        return module, attrgetter(attribute)(module)
     if target.lower() not in BUILTINS:
         registered = entry_points(group=ENTRY_POINTS)
         if target in registered.names:
@@ -80,7 +95,7 @@ def _import(target: str) -> tuple[ModuleType | None, object]:
         if source and source.lower() not in BUILTINS:
             sys.path.insert(0, str(Path.cwd()))
             module = import_module(source)
-            return module, getattr(module, attribute)
+            return module, attrgetter(attribute)(module)
         choose("target", target, [*BUILTINS, *registered.names, "FILE.py", "MODULE:ADAPTER"])
     name = target.strip().lower()
     return None, BUILTINS[name].load(name)
@@ -119,6 +134,8 @@ def _as_adapter(target: Any, name: str | None) -> Adapter:
     if functions:
         return Adapter(name=name, functions=functions)
     choices = f"Define any of: {', '.join(SIGNATURES)}."
+    layers = [key for key, each in getattr(target, "__dict__", {}).items() if framework_of(each)]
+    choices += f" Or name a layer, as in {name}:{layers[0]}." if layers else ""
     raise SetupError(
         " ".join([f"{name} has no known function.", *map(hint, _near(target)), choices])
     )

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from normspec.backend.session import Session
 from normspec.backend.state import loading
+from normspec.layers.target import load
 from normspec.results.expected import load_expected
 from normspec.results.faults import rank_named
 from normspec.results.report import Report
@@ -16,7 +17,6 @@ from normspec.runner.remembered import Remembered
 from normspec.runner.rerun import Replay, read_case, rerun
 from normspec.runner.run import run_here
 from normspec.runner.worker import Worker
-from normspec_adapters.targets import load_target
 
 
 def check(
@@ -41,15 +41,18 @@ def check(
     ----------
     target
         A function with one of the public names, a list, dict or module of such functions, an
-        `Adapter`, or anything that the command line takes: ``"torch"``, ``"kernels.py"``.
+        `Adapter`, or anything that the command line takes: ``"torch"``, ``"kernels.py"``. Or a
+        layer of PyTorch, Flax, Keras or Equinox, which is judged at its own width and ε, and is
+        left as it was.
     ops, dtypes, clauses
-        Run only these. A clause may be given by the start of its id.
+        Run only these. A clause may be given by the start of its id. A layer is judged in its own
+        dtype, or a copy of it in each of `dtypes`.
     arrays
         ``LIBRARY[:DEVICE]``, the arrays that the functions take. NumPy's by default.
     conventions
         Those that the backend declares, such as ``{"momentum": "old"}``.
     shapes
-        Shapes of x to try as well.
+        Shapes of x to try as well. A layer is identified on the first.
     profile
         ``"quick"``, ``"standard"`` or ``"thorough"``.
     seed
@@ -100,6 +103,7 @@ def replay(
     *,
     arrays: str | None = None,
     conventions: Mapping[str, str] | None = None,
+    shape: Sequence[int] | None = None,
 ) -> Replay:
     """Run one case again. A failure in a report prints the call to make.
 
@@ -108,6 +112,8 @@ def replay(
     Replay
         It prints the inputs and outputs. Its ``passed`` is true if the case passes now.
     """
+    clause, recipe = read_case(case)
+    shapes = make_settings(shapes=[] if shape is None else [shape]).shapes
     with loading():
-        session = Session(load_target(target, arrays=arrays, conventions=conventions))
-    return rerun(session, *read_case(case))[1]
+        session = Session(load(target, arrays, conventions, [recipe.dtype], shapes))
+    return rerun(session, clause, recipe)[1]

@@ -58,6 +58,7 @@ def suite(
         "-".join(cell): cell
         for unit in units(settings)
         if unit.op in worker.ops()
+        if unit.dtype in worker.session.adapter.dtypes or not worker.is_layer
         for cell in cells(settings, unit)
     }
     cases |= {
@@ -205,6 +206,8 @@ class _Tests:
             self._seen[result.cell, text] = None
         name = report.backend.name
         self._notes |= {printable(f"{name}: {it}"): None for it in missing_gradients(report)}
+        if self._worker.is_layer:  # What it was taken for is part of the verdict.
+            self._notes[report.backend.note] = None
         self._hints |= {printable(f"{name}: {hint}"): None for hint in report.backend.hints}
         return report
 

@@ -146,7 +146,8 @@ def cases(
         # `sampled_from` draws nothing from one option, and fewer draws would count as simpler.
         return options[draw(st.integers(0, len(options) - 1))]
 
-    row, room = dict(space.base), largest // 2  # a width is at least 2
+    # A width is at least 2. Where it is fixed, a few rows are needed however wide they are.
+    row, room = dict(space.base), max(largest // space.width, 8) if space.width else largest // 2
     first = draw(st.integers(0, max(len(space.dimensions) - 1, 0)))
     # Any size may be the large one, and the others then have what room is left.
     for dimension in (*space.dimensions[first:], *space.dimensions[:first]):

@@ -20,6 +20,7 @@ from normspec.cases.call import Call
 from normspec.cases.case import Case
 from normspec.cases.cost import Meter
 from normspec.cases.fill import fill
+from normspec.cases.fixed import fitted
 from normspec.cases.geometry import extent, plainest
 from normspec.cases.matrix import leaves_one_value
 from normspec.oracle.judge import judge
@@ -101,7 +102,11 @@ class Session:
         derived, suited = kernel_for(self.adapter, case).derived, self._in_form(case, _usual(case))
         if case.backward and not derived and self._has_dead_forward(case):
             raise NotApplicable(f"{case.op} raises on every call, so its backward has no use")
-        return suited
+        return self.fit(suited)
+
+    def fit(self, case: Case) -> Case:
+        """The case with the width, ε and so on that the backend's limits fix."""
+        return fitted(self.adapter.limits, case)
 
     def takes(self, plain: Case) -> bool:
         """Whether the backend takes an operator's plainest case, or its gradient, in any form."""
@@ -166,7 +171,7 @@ class Session:
             if case.inference:
                 raise Unsupported("there are no running statistics")
             case = case.but(running="none")
-        require_within(self.adapter.limits, case)
+        require_within(self.adapter.limits, case := self.fit(case))
         derived = kernel_for(self.adapter, case).derived
         if derived and (case.function, case.dtype) in self._outside:
             raise autodiff.unsupported(case)

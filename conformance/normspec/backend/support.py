@@ -8,9 +8,9 @@ from normspec.cases.case import Case
 from normspec.cases.geometry import groups_of, is_valid
 from normspec_adapters import Adapter, Limits, Unsupported
 from normspec_adapters.kernels import Kernel
+from normspec_adapters.limits import NO_LIMITS
 from normspec_adapters.operators import SAVED, SLOTS, STAGES, STORE
 
-_NO_LIMITS = Limits()
 _OPTIONAL, _NO_NEUTRAL = (*STAGES, *STORE, "dsum"), {"activation", "out_dtype", "out"}
 _LACKS = {
     "heads": "it does not declare parameter_shape=broadcast",
@@ -74,7 +74,7 @@ def capabilities(adapter: Adapter, case: Case) -> frozenset[str]:
 
 def require_within(limits: Limits, case: Case) -> None:
     """Raise Unsupported for a case that is invalid or beyond the limits, if any are declared."""
-    if limits == _NO_LIMITS:
+    if limits == NO_LIMITS:
         return
     if not is_valid(case):
         raise Unsupported("it declares limits, and is not called outside them")
@@ -92,9 +92,9 @@ def _exceeded(limits: Limits, case: Case) -> Iterator[str]:
     width, placed = prod(groups.parameter_shape[case.per_head :]), partial(_placed, case)
     if limits.ranks and len(case.shape) not in limits.ranks:
         yield "ranks"
-    if limits.axes and case.over_axes and placed(*limits.axes) != groups.axes:
+    axes, channel = limits.only_axes, limits.only_channel_axis
+    if axes and case.over_axes and placed(*axes) != groups.axes:
         yield "axes"
-    channel = limits.channel_axis
     if channel is not None and not case.over_axes and placed(channel) != placed(case.channel_axis):
         yield "channel_axis"
     for name in ("weight", "bias"):
@@ -107,3 +107,13 @@ def _exceeded(limits: Limits, case: Case) -> Iterator[str]:
         yield "width_multiple"
     if limits.contiguous and any(case.layout(name) != "contiguous" for name in case.inputs):
         yield "contiguous"
+    if limits.parameter_shape and tuple(limits.parameter_shape) != groups.parameter_shape:
+        yield "parameter_shape"
+    if limits.num_groups and case.divided and case.num_groups != limits.num_groups:
+        yield "num_groups"
+    if limits.eps_in(case.dtype) not in (None, case.eps):
+        yield "eps"
+    if limits.running and case.operator.takes("running_mean") and case.running == "none":
+        yield "running"
+    if limits.wide_parameters is False and case.wide_parameters:
+        yield "wide_parameters"

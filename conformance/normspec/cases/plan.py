@@ -18,6 +18,7 @@ from normspec.cases.geometry import is_valid, with_default_axes
 from normspec.cases.matrix import Array
 from normspec.cases.repeats import distinct_elements
 from normspec.cases.space import Choices, Row, Space
+from normspec_adapters.limits import NO_LIMITS, Limits
 
 
 class Effort(NamedTuple):
@@ -124,9 +125,10 @@ def plans(
     *,
     seed: int,
     compiles: bool = False,
+    limits: Limits = NO_LIMITS,
 ) -> list[Plan]:
     """The array of code paths, that of all pairs, and one for each of the user's own shapes."""
-    space, rng = Space(base, has), np.random.default_rng(seed)
+    space, rng = Space(base, has, limits=limits), np.random.default_rng(seed)
 
     def on_paths(factor: Factor, level: Level) -> float:
         # A little noise gives each seed and dtype other rows, where many are about as good.
@@ -141,15 +143,15 @@ def plans(
     def with_shape(factor: Factor, level: Level) -> float:
         return (10 if "plain" in level.values else 1) if factor in space.features else 100
 
-    small = Space(base, has, with_default_axes(base).shape) if compiles else space
+    small = Space(base, has, with_default_axes(base).shape, limits) if compiles else space
+    room = 8 * (space.width or 0)  # Enough for a few rows, however wide they must be.
+    largest, cheap = max(effort.largest, room), max(_SMALL, room)
     made = [
-        Plan(
-            space, base, on_paths, effort.paths, effort.strength, effort.largest, compiles=compiles
-        ),
-        Plan(small, base, in_pairs, effort.pairs + compiles * 2 * COMPILATION / CALL, 2, _SMALL),
+        Plan(space, base, on_paths, effort.paths, effort.strength, largest, compiles=compiles),
+        Plan(small, base, in_pairs, effort.pairs + compiles * 2 * COMPILATION / CALL, 2, cheap),
     ]
     for shape in _readings(base, has, shapes):
-        own = Space(base, has, shape)
+        own = Space(base, has, shape, limits)
         # Every level meets the shape, whatever that costs. Pairs of them do if it is cheap.
         rows = _EVERY_LEVEL + (not compiles and prod(shape) <= _SMALL) * int(effort.pairs)
         made.append(Plan(own, base, with_shape, np.inf, most_rows=rows))

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from functools import cache, cached_property
 from itertools import cycle, product
+from math import prod
 
 import numpy as np
 
@@ -10,8 +11,11 @@ from normspec.cases.case import Case
 from normspec.cases.factor import CHOICES, Factor, Level
 from normspec.cases.factors import FACTORS, data, sizes, structure
 from normspec.cases.factors.arguments import CALL
+from normspec.cases.fixed import fitted, fixed_factors
 from normspec.cases.geometry import is_valid
 from normspec.cases.matrix import Array
+from normspec_adapters import Limits
+from normspec_adapters.limits import NO_LIMITS
 
 Row = dict[Factor, int]
 """The index of each factor's level."""
@@ -47,20 +51,29 @@ class Space:
     """The factors that apply to a function on a backend, and the cases that their levels make."""
 
     def __init__(
-        self, plain: Case, has: Collection[str], shape: tuple[int, ...] | None = None
+        self,
+        plain: Case,
+        has: Collection[str],
+        shape: tuple[int, ...] | None = None,
+        limits: Limits = NO_LIMITS,
     ) -> None:
         """`has` is what the backend has of all that factors need. With `shape`, x has no other."""
         self.plain = plain.but(axes=(-1,), channel_axis=1, num_groups=1, repeats=True)
         if shape and is_valid(self.plain.but(shape=shape, axes=plain.axes)):
             self.plain = self.plain.but(axes=plain.axes)  # The backend may take no others.
-        self._has = has
-        self.dimensions = () if shape else sizes.dimensions(plain)
+        self._has, self._limits = has, limits
+        self.width = prod(limits.parameter_shape) if limits.parameter_shape else None
+        """The only width or number of channels, if there is only one."""
+        self.dimensions = () if shape else sizes.dimensions(plain, self.width)
         self.sizes = [factor for each in self.dimensions for factor in each.factors]
         reshaping = (structure.RANK, structure.AXES, structure.DEGENERACY) if shape else ()
+        # Even a single rank stays a factor, since it rules some sizes out.
+        fixed = fixed_factors(limits, plain) - {"rank"}
         self.features = [
             factor
             for factor in _BUILDING
             if factor.applies(plain) and factor.needs.issubset(has) and factor not in reshaping
+            if factor.name not in fixed
         ]
         if shape:
             only = Level([shape], f"x has shape {shape}", 1)
@@ -71,6 +84,8 @@ class Space:
 
     def levels(self, factor: Factor) -> list[int]:
         """Those of a factor's levels that the backend can be given."""
+        if factor is structure.RANK and self.width and (ranks := self._limits.ranks):
+            return sorted({min(max(rank - 2, 0), len(factor.levels) - 1) for rank in ranks})
         return [at for at, each in enumerate(factor.levels) if each.needs in ("", *self._has)]
 
     def case(self, row: Row, choices: Choices, largest: int = 2**62) -> Case:
@@ -89,7 +104,7 @@ class Space:
         case = self.plain.but(**fields)
         for put, value, rest in changes:
             case = put(case, value, rest)
-        return case.but(training=True) if case.running == "none" else case
+        return fitted(self._limits, case.but(training=True) if case.running == "none" else case)
 
     def compatible(self, row: Row) -> Row:
         """The row, with each factor that conflicts with another back at its first level."""

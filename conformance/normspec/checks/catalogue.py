@@ -49,7 +49,7 @@ _CHECKS = (
           about=(*_FORWARD, "dtype", *_BACKWARD), needs=_PARAMETERS,
           without="it concerns 16-bit x"),
 
-    Check("axes.rank", pinned.ranks),
+    Check("axes.rank", pinned.ranks, varies="rank"),
     Check("axes.trailing", pinned.over("trailing"), _AXES),
     Check("axes.any", pinned.over("scattered", "inner"), _AXES),
     Check("axes.order", pinned.over("unsorted"), _AXES, needs=_PARAMETERS),
@@ -62,7 +62,8 @@ _CHECKS = (
 
     Check("eps.inside-sqrt", in_both_modes(varying(near(1e-5), near(0.01)))),
     Check("eps.value",
-          in_both_modes(varying(near(3e-4), near(1e-5, 0.01), near(7e-8), near(10.0)))),
+          in_both_modes(varying(near(3e-4), near(1e-5, 0.01), near(7e-8), near(10.0))),
+          varies="eps"),
     Check("eps.precision", in_both_modes(pinned.narrow_eps)),
     Check("eps.zero", in_both_modes(varying({}, {"scale": 0.01}, eps=0.0))),
     Check("eps.negative", varying(eps=-1e-5), procedure=procedures.refusal),
@@ -129,7 +130,8 @@ _CHECKS = (
           about=_BACKWARD, **_RUNNING),
 
     Check("memory.strides", pinned.views("x"), about=_FORWARD),
-    Check("memory.parameter-strides", pinned.views("parameter"), about=_FORWARD, needs=_PARAMETERS),
+    Check("memory.parameter-strides", pinned.views("parameter"), about=_FORWARD, needs=_PARAMETERS,
+          varies="parameter_layout"),
     Check("memory.mask-strides", pinned.views("mask"), about=(*_FORWARD, "masked")),
     Check("memory.gradient-strides", pinned.views("dy"), about=_BACKWARD),
     Check("memory.inputs-unchanged", in_both_modes(varying({}, {"dy": "random"})),
@@ -138,9 +140,10 @@ _CHECKS = (
     Check("memory.fresh-output", varying({}, {"dy": "random"}), about=("earlier",),
           procedure=procedures.fresh_output),
 
-    Check("size.widths", pinned.widths, about=_FORWARD),
+    Check("size.widths", pinned.widths, about=_FORWARD, varies="width"),
     Check("size.wide-groups", lambda case: [plain(case, 2, 100_003).but(data="uneven")],
-          about=_FORWARD, thorough=lambda case: [pinned.every_position(case, 40_009, 2**24)]),
+          about=_FORWARD, thorough=lambda case: [pinned.every_position(case, 40_009, 2**24)],
+          varies="width"),
     Check("size.many-groups", pinned.many_groups, about=_FORWARD),
     Check("size.gradient", pinned.long_gradients, about=_BACKWARD,
           thorough=lambda case: pinned.long_gradients(case, 256)),

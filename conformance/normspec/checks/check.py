@@ -27,6 +27,8 @@ class Check:
     """Clause prefixes whose failures this check reports as its own."""
     needs: tuple[str, ...] = ()
     """Attributes of the adapter without which the clause is unsupported."""
+    varies: str = ""
+    """The factor without whose other values the clause is unsupported, if limits may fix it."""
     thorough: Pinned = lambda _: ()
     """More cases, too large for the other profiles."""
     without: str = "no case could be judged"

@@ -145,6 +145,8 @@ def refusal(session: Session, case: Case) -> Outcome:
         return control
     call, adapter = control.call.but(case), session.adapter
     kernel_for(adapter, case)
+    if case.eps < 0:
+        require_within(adapter.limits, case)
 
     def attempt() -> Outcome:
         with adapter.library.scope(case.dtype):

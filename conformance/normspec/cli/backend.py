@@ -53,6 +53,9 @@ def replay(
     case: Annotated[str, Argument(help="The case, as a failure prints it.")],
     arrays: options.Arrays = None,
     conventions: options.Conventions = None,
+    shape: Annotated[
+        str | None, Option(metavar="D,D,...", help="For a layer: the first that `run` was given.")
+    ] = None,
     script: Annotated[
         Path | None, Option(metavar="FILE", help="Also write a script that needs no normspec.")
     ] = None,
@@ -61,12 +64,14 @@ def replay(
     from normspec.backend.state import loading
     from normspec.cases.call import Call
     from normspec.files import require_writable, write_atomically
+    from normspec.layers.target import load
     from normspec.render.scripts.script import draft_script, write_script
+    from normspec.runner.plan import make_settings
     from normspec.runner.rerun import Recorder, read_case, rerun
-    from normspec_adapters.targets import load_target
 
     check, recipe = read_case(case)
     declared = options.parse_conventions(conventions)
+    shapes = make_settings(shapes=[] if shape is None else [options.parse_shape(shape)]).shapes
 
     def draft(call: Call) -> None:
         """In case the backend takes this process down."""
@@ -74,7 +79,7 @@ def replay(
             write_atomically(script, draft_script(session, target, call).encode())
 
     with loading():
-        session = Recorder(load_target(target, arrays=arrays, conventions=declared), draft)
+        session = Recorder(load(target, arrays, declared, [recipe.dtype], shapes), draft)
     if script:
         if script.resolve() in (Path(target).resolve(), Path(target.rpartition(":")[0]).resolve()):
             raise SetupError(f"{script} is the target itself. Give the script another name.")

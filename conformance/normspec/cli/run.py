@@ -16,8 +16,8 @@ def run(
         list[str] | None,
         Argument(
             metavar="[TARGET]...",
-            help="A built-in name such as torch, an entry point, MODULE:ADAPTER or FILE.py. "
-            "[default: every installed backend]",
+            help="A built-in name such as torch, an entry point, MODULE:ADAPTER, FILE.py or "
+            "FILE.py:LAYER. [default: every installed backend]",
         ),
     ] = None,
     ops: options.Ops = None,

@@ -14,6 +14,7 @@ from normspec.cases.factor import Factor
 from normspec.cases.factors import FACTORS, layouts, stages
 from normspec.cases.factors.arguments import MIXED, WIDE_PARAMETERS
 from normspec.cases.factors.data import DATA, EPS
+from normspec.cases.fixed import fixed_factors
 from normspec.cases.geometry import plain
 from normspec.cases.values import members
 from normspec.checks import giant
@@ -243,6 +244,8 @@ def _culprit(
         is_layout = factor in (*layouts.FACTORS, *layouts.OF_STAGES) and subject in FURTHER
         shown_in = SUBJECTS[case.outputs[0]] if is_layout else subject
         clause = _concerning(factor.charge(case, shown_in) or HOME[subject], case)
+        if clause.startswith("size.wid") and "width" in fixed_factors(session.adapter.limits, case):
+            clause = "size.many-groups"  # Nothing else about the size has changed.
         return Finding(clause, check.clause, case, shown, factor.name)
 
     if subject not in SUBJECTS.values() and subject != "dtype":

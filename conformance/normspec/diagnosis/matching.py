@@ -156,6 +156,9 @@ def wrong_formula(experiment: Experiment, case: Case) -> Diagnosis | None:
             return None
     main = case.outputs[0]
     fitting = [cause for cause in fitting if _goes_with(cause, found.subject, main in wrong)]
+    if experiment.session.adapter.limits.eps_in(case.dtype) is not None:
+        # With only one ε to try, all that can be said of a wrong one is its value.
+        fitting = [cause for cause in fitting if cause.kind == "eps-fixed"] or fitting
     kinds = {cause.kind for cause in fitting}
     # Probes that pass fit any formula which is nearly right, and NaN or zeros fit too many.
     if telling < 2 or len(kinds) != 1 or (fitting[0].kind in _ONE_OF and len(fitting) > 1):

@@ -25,7 +25,7 @@ _IDLE = ("none", "neutral")
 
 
 def completed(session: Session, case: Case) -> Case:
-    """The case with the optional keywords that the backend would be given."""
+    """The case with the optional keywords and fixed values that the backend would be given."""
     try:
         run = session.suit(case) if session.live else case
     except (Unsupported, NotApplicable):
@@ -33,7 +33,7 @@ def completed(session: Session, case: Case) -> Case:
     if not OPERATORS[case.op].borrows:  # Its backward gets the bias without being asked.
         run = run.but(borrows=case.borrows)
     fields = (*FIELDS, *["bias"] * (run.borrows != case.borrows))
-    return case.but(**{name: getattr(run, name) for name in fields})
+    return session.fit(case.but(**{name: getattr(run, name) for name in fields}))
 
 
 def in_play(case: Case) -> Case:

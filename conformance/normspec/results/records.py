@@ -172,7 +172,9 @@ class Backend(msgspec.Struct, frozen=True, omit_defaults=True):
     declared: dict[str, str] = {}
     """Those of the conventions that the user gave, rather than the target itself."""
     hints: list[str] = []
-    """Sentences about the target's functions that were ignored, and seem to be misnamed."""
+    """Sentences about the target's functions that were ignored, or a layer's oddities."""
+    shape: tuple[int, ...] = ()
+    """The shape of x that was given for a layer to be identified on."""
 
 
 class Settings(msgspec.Struct, frozen=True):

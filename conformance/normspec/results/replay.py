@@ -42,8 +42,10 @@ def replay_command(failure: Failure | Example, backend: Backend) -> str:
         extra = f", arrays={backend.arrays!r}" * arrays + f", conventions={declared}" * bool(
             declared
         )
+        extra += f", shape={backend.shape}" * bool(backend.shape)
         return printable(f"normspec.replay(backend, {case!r}{extra})", 2000)
     words = ["normspec", "replay", backend.target, case, *["--arrays", backend.arrays] * arrays]
+    words += ["--shape", _spell(backend.shape)] * bool(backend.shape)
     for name, value in declared.items():
         words += ["--convention", f"{name}={value}"]
     return printable(shlex.join(words), 2000)

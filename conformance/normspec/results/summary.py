@@ -116,7 +116,7 @@ def _facts(report: Report) -> Iterator[Text]:
     facts = f"{versions}{backend.device}; spec {report.spec_version}, {settings.profile} profile"
     yield Text(printable(f"{facts}{', filtered' * settings.filtered}, seed {settings.seed}"))
     if backend.note:
-        yield Text(printable(backend.note), "dim")
+        yield Text(printable(backend.note, 1000), "dim")
 
 
 def _warnings(report: Report) -> Iterator[Text]:

@@ -47,7 +47,8 @@ class Explorer:
         self, session: Session, ledger: Ledger, base: Case, has: Collection[str], omitted: Omissions
     ) -> None:
         self._session, self._ledger, self._omitted = session, ledger, omitted
-        self._space = Space(base, has, with_default_axes(base).shape if session.compiles else None)
+        shape = with_default_axes(base).shape if session.compiles else None
+        self._space = Space(base, has, shape, session.adapter.limits)
         self._failure: tuple[Case, Outcome] | None = None
 
     def explore(self, effort: Effort, seed: int, *, values_only: bool) -> None:

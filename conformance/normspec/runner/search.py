@@ -56,7 +56,7 @@ class Search:
         self._meter = Meter(compiles=session.compiles)
         self._seeds = count(seed := seed_of(settings.seed, plain), 10)
         self._draws = endless(draws, seed)
-        self._space = Space(self._base, self._has)
+        self._space = Space(self._base, self._has, limits=session.adapter.limits)
         self._omissions, self._shares = Omissions(), [0.0] * (self._effort.strength - 1)
         self._plans: list[Plan] = []
         self._strikes, self._taken = Counter[Pick](), set[Pick]()
@@ -102,7 +102,13 @@ class Search:
         """Start each array anew, unless an earlier round has left some of it to do."""
         seed, compiles = next(self._seeds), self._session.compiles
         fresh = plans(
-            self._base, self._has, self._effort, self._shapes, seed=seed, compiles=compiles
+            self._base,
+            self._has,
+            self._effort,
+            self._shapes,
+            seed=seed,
+            compiles=compiles,
+            limits=self._session.adapter.limits,
         )
         both = zip(self._plans or fresh, fresh, strict=True)
         self._plans = [new if old.covering.finished else old for old, new in both]

@@ -8,11 +8,14 @@ from normspec.backend.defaults import default_eps
 from normspec.backend.session import Session
 from normspec.backend.state import insulated
 from normspec.cases.case import Case
+from normspec.cases.fixed import LARGEST, fixed_factors
+from normspec.cases.geometry import plainest
 from normspec.cases.space import Choices
 from normspec.checks.catalogue import CHECKS
 from normspec.checks.procedures import values
 from normspec.diagnosis.blame import DEFINITION, HOME, Finding, attempt
 from normspec.diagnosis.explain import explain
+from normspec.layers.target import LayerAdapter, load, without_fatal_calls
 from normspec.results.records import Backend, Cell, Failure, Settings, Support
 from normspec.runner.ledger import SEARCHED
 from normspec.runner.pinned import pinned_cases
@@ -21,7 +24,6 @@ from normspec.runner.search import Search, Searched
 from normspec.runner.tally import Tally, tally
 from normspec.text import printable
 from normspec_adapters import Adapter
-from normspec_adapters.targets import load_target
 
 _LACKS = {"parameters": "there is no weight or bias", "running": "there are no running statistics"}
 
@@ -45,8 +47,11 @@ class Worker:
         conventions: Mapping[str, str] | None = None,
         session: Callable[[Adapter], Session] = Session,
     ) -> None:
-        """Load anything that `load_target` takes."""
-        self.session = session(load_target(target, arrays=arrays, conventions=conventions))
+        """Load anything that `load` takes."""
+        adapter = load(target, arrays, conventions, settings.dtypes, settings.shapes)
+        if isinstance(adapter, LayerAdapter) and session is Session:  # Nothing watches over it.
+            adapter = without_fatal_calls(adapter)
+        self.session = session(adapter)
         self.settings = settings
         self.session.widths = [shape[-1] for shape in settings.shapes]
         self._target = str(target) if isinstance(target, str | Path) else ""
@@ -65,9 +70,14 @@ class Worker:
             versions={printable(name): printable(str(v)) for name, v in versions.items()},
             conventions=adapter.declared.as_dict(),
             default_eps=default_eps(adapter),
-            note=printable(adapter.note),
+            note=printable(adapter.note, 1000),
+            shape=next(iter(self.settings.shapes), ()) if self.is_layer else (),
             hints=[printable(hint) for hint in adapter.hints],
         )
+
+    @property
+    def is_layer(self) -> bool:
+        return isinstance(self.session.adapter, LayerAdapter)
 
     def on_gpu(self) -> bool:
         return self.session.adapter.library.gpu
@@ -83,8 +93,14 @@ class Worker:
         for need in check.needs:
             if not getattr(adapter, need):
                 return Tally(declined=1, note=_LACKS[need])
-        pinned = pinned_cases(cell, self.settings, compiles=self.session.compiles)
-        return tally(self.session, check, [*earlier, *pinned]) + self._first_calls()
+        if check.varies in fixed_factors(adapter.limits, plainest(cell.op, cell.dtype)):
+            return Tally(declined=1, note=f"it has only one {check.varies.replace('_', ' ')}")
+        planned = pinned_cases(cell, self.settings, compiles=self.session.compiles)
+        pinned = [*map(self.session.fit, planned)]
+        # A case that would be too large at the backend's width is made only in part.
+        cut = sum(a.size < b.size > LARGEST // 2 for a, b in zip(planned, pinned, strict=True))
+        found = tally(self.session, check, [*earlier, *pinned])
+        return found + Tally(declined=cut) + self._first_calls()
 
     def search(
         self, plain: Case, known: Sequence[Finding], draws: Sequence[Choices], again: bool

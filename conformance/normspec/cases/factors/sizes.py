@@ -41,7 +41,7 @@ class Dimension(NamedTuple):
 
     @property
     def factors(self) -> list[Factor]:
-        return [each for each in (self.exact, self.step, self.band) if len(each.levels) > 1]
+        return [*(each for each in (self.exact, self.step) if len(each.levels) > 1), self.band]
 
 
 def _dimension(
@@ -148,9 +148,18 @@ _BY_CHANNEL = (
 FACTORS = tuple(factor for each in (*_OVER_AXES, *_BY_CHANNEL) for factor in each.factors)
 
 
-def dimensions(case: Case) -> Sequence[Dimension]:
-    """The sizes of an operator's x, in the order of its flattened shape."""
-    return _OVER_AXES if case.over_axes else _BY_CHANNEL
+def dimensions(case: Case, width: int | None = None) -> Sequence[Dimension]:
+    """The sizes of an operator's x, in the order of its flattened shape.
+
+    With `width`, that is the only width, or the only number of channels.
+    """
+    first, second, *rest = _OVER_AXES if case.over_axes else _BY_CHANNEL
+    return first, _only(second.noun, width) if width else second, *rest
+
+
+@cache
+def _only(noun: str, size: int) -> Dimension:
+    return _dimension(noun, lambda _: size, (size - 1, size), {1: 1}, lambda _: "")
 
 
 @cache

@@ -17,21 +17,21 @@ def _divisors(n: int) -> list[int]:
 
 
 @lru_cache(maxsize=1024)
-def _split(n: int, parts: int) -> tuple[int, ...]:
+def split(n: int, parts: int) -> tuple[int, ...]:
     """`n` as a product of sizes that are as alike as can be."""
     if parts == 1 or n == 0:
         return (n, *[1] * (parts - 1))
     first = min(_divisors(n), key=lambda d: max(d**parts / n, n / d**parts))
-    return (first, *_split(n // first, parts - 1))
+    return (first, *split(n // first, parts - 1))
 
 
 def _with_rank(case: Case, rank: int, _: float) -> Case:
     case = flattened(case)
     if case.over_axes:
-        return case.but(shape=(*_split(case.shape[0], rank - 1), case.shape[1]))
+        return case.but(shape=(*split(case.shape[0], rank - 1), case.shape[1]))
     batch, channels, spatial = case.shape
     if max(rank, case.operator.least_rank) > 2:
-        return case.but(shape=(batch, channels, *_split(spatial, max(rank, 3) - 2)))
+        return case.but(shape=(batch, channels, *split(spatial, max(rank, 3) - 2)))
     pooled = case.operator.pools_batch
     return case.but(shape=(batch * spatial, channels) if pooled else (batch, channels * spatial))
 
@@ -55,7 +55,7 @@ def _with_axes(case: Case, kind: str, fraction: float) -> Case:
         return permuted(case, (0, rank - 1, *range(1, rank - 1)))
     count, width = extent(case)
     spanned = 2 + (rank > 3 and fraction > 0.5)
-    shape = (*_split(count, rank - spanned), *_split(width, spanned))
+    shape = (*split(count, rank - spanned), *split(width, spanned))
     case = case.but(shape=shape, axes=tuple(range(-spanned, 0)))
     if kind == "scattered":
         return permuted(case, (rank - spanned, *range(rank - spanned), *range(rank)[1 - spanned :]))

@@ -130,7 +130,8 @@ class Examples:
         hiding = [f for f in self.features if f.hides and not (breaking and f is breaking.trait)]
         for attempt in range(PROPOSALS):
             among = 1 + attempt // 4 if smallest else 2 + len(origins) * (20 + attempt) // 60
-            case = vary(origin := self.random.choice(origins[:among]), attempt)
+            origin = self.random.choice(origins[:among])
+            case = self._experiment.session.fit(vary(origin, attempt))
             if case == origin or not self._is_usable(case) or not wanted(case):
                 continue
             if self.broken(case) == [breaking] * bool(breaking) and not any(

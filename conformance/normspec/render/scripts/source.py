@@ -8,6 +8,7 @@ from importlib.metadata import entry_points
 from pathlib import Path
 from textwrap import indent
 
+from normspec.layers.target import LayerAdapter
 from normspec_adapters import Adapter
 from normspec_adapters.backends import BUILTINS
 from normspec_adapters.operators import STRUCTURAL
@@ -31,13 +32,26 @@ def kernel_source(target: str, adapter: Adapter, functions: Mapping[str, str]) -
 
     They import the target, or for a built-in one spell out its adapter.
     """
-    lines = [_owner(target, adapter), _FIND]
+    as_function = [_of_layer(adapter)] if isinstance(adapter, LayerAdapter) else []
+    lines = [_owner(target, adapter), *as_function, _FIND]
     for variable, name in functions.items():
         lines.append(f"{variable} = find({name!r})")
         if adapter.jit:
             call = f"lambda *arrays, f={variable}, **keywords: f(*arrays, **keywords)"
             lines.append(f"{variable} = jax.jit({call}, static_argnames={STRUCTURAL})")
     return "\n".join(lines)
+
+
+def _of_layer(adapter: LayerAdapter) -> str:
+    """Statements that turn `owner` from a layer into its function."""
+    (op,), device = adapter.ops, adapter.arrays.partition(":")[2]
+    casts = ", ".join(
+        f"{dtype!r}: hold(owner, {adapter.shape}, {cast!r}, {device!r})"
+        for dtype, cast in adapter.casts.items()
+    )
+    glue = _scoped(adapter.glue, {"hold"}), _scoped(f"{_OURS}.layers.functions", {"as_function"})
+    made = f"owner = {{{op!r}: as_function({op!r}, {{{casts}}}, {dict(adapter.roles)!r})}}"
+    return "\n\n" + "\n\n\n".join([*glue, made])
 
 
 def _owner(target: str, adapter: Adapter) -> str:
