@@ -30,10 +30,13 @@ STRIDES = {
 } | dict.fromkeys(UNIT_STRIDES, (15, 5, 1))
 
 
-@pytest.mark.parametrize("name", ["numpy", "torch", "jax", "mlx", "array-api-strict"])
+@pytest.mark.parametrize(
+    "name", ["numpy", "torch", "jax", "mlx", "array-api-strict", "tensorflow", "tinygrad"]
+)
 @pytest.mark.parametrize("dtype", [*DTYPES, "bool"])
 @pytest.mark.parametrize("values", [[[0, 1 + 2**-40, -3]], [[]]])
 def test_arrays_keep_their_dtype_and_bits(name, dtype, values):
+    pytest.importorskip(name.replace("-", "_"))
     library, host = load_library(name), np.array(values, dtype)
     with library.scope(dtype):
         if name == "array-api-strict" and dtype.endswith("16"):

@@ -1,18 +1,19 @@
 """Each adapter translates its arguments rightly: on ordinary data it agrees with the reference."""
 
 from functools import cache
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
 
 import normspec
 import normspec_reference
-from normspec_adapters import Unsupported
+from normspec_adapters import SetupError, Unsupported
 from normspec_adapters.backends import BUILTINS
 from normspec_adapters.operators import OPS, SIGNATURES
 from normspec_adapters.targets import load_target
 
-CHANNELS_LAST = {"flax", "flax-stable", "keras", "mlx"}
+CHANNELS_LAST = {"flax", "flax-stable", "keras", "mlx", "tensorflow"}
 # Each fused target, with the clauses that are about its features.
 FUSED = {
     "onnxruntime-saved": ["statistics", "heads"],
@@ -20,11 +21,22 @@ FUSED = {
     "transformers-mamba2": ["gate", "gradient", "heads"],
     "transformers-qwen3-next": ["gate", "gradient"],
 }
+# Targets with few operators or few ranks, or that `dev` does not install, and what each has.
+SURVEYED = {
+    **{f"transformers-{model}": ["rms_norm"] for model in ("llama", "gemma", "t5")},
+    **{name: ["rms_norm"] for name in ("timm", "timm-rms2d", "diffusers")},
+    **{name: ["layer_norm"] for name in ("transformers-cohere", "timm-layer2d", "diffusers-fp32")},
+    "openvino": OPS,
+    "tinygrad": OPS,
+    "tensorflow": ["layer_norm", "batch_norm"],
+    "tensorflow-fused": ["batch_norm"],
+    "ggml": ["layer_norm", "rms_norm", "group_norm"],
+}
 TARGETS = [
     name
     for name in BUILTINS
     if "cuda" not in name
-    and name not in ("cupy", "torch-compile", "torch-native", *FUSED)
+    and name not in ("cupy", "torch-compile", "torch-native", *FUSED, *SURVEYED)
     and name != "onnxruntime-unnamed"  # which takes the process down
 ]
 LACKING = {("jax", "rms_norm"), ("jax", "group_norm"), ("equinox", "instance_norm")}
@@ -123,6 +135,26 @@ def test_fused_features_are_translated(target, dtype):
     report = normspec.check(load(target), clauses=clauses, dtypes=[dtype], profile="quick")
     assert {result.clause for result in report.results if result.status == "pass"} == {*clauses}
     assert not any(result.failed for result in report.results)
+
+
+@pytest.mark.parametrize("target", SURVEYED)
+def test_surveyed_targets_agree_with_the_reference(target):
+    if not all(map(find_spec, BUILTINS[target].needs)):
+        pytest.skip(f"needs the extra {BUILTINS[target].extra}")
+    try:
+        adapter = load(target)
+    except SetupError as error:
+        pytest.skip(str(error))
+    assert adapter.ops == {*SURVEYED[target]}
+    x = np.random.default_rng(0).normal(size=(3, 4, 4, 4)).astype("float32")
+    for op in SURVEYED[target]:
+        changes = {"x": x, "axes": adapter.limits.axes or (-1,)}
+        changes |= {"bias": None} if target == "transformers-cohere" else {}
+        arrays, keywords = arguments(target, op, **changes)
+        y, *_ = call(target, op, arrays, keywords)
+        arrays[1] += adapter.declared.weight == "one-plus"
+        want = getattr(normspec_reference, op)(*arrays, **keywords)
+        np.testing.assert_allclose(y, want[0] if op == "batch_norm" else want, atol=1e-4)
 
 
 @pytest.mark.parametrize("op", ["layer_norm", "batch_norm", "group_norm"])

@@ -4,11 +4,13 @@ import re
 import subprocess
 import sys
 import tomllib
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 import normspec
+from normspec_adapters.backends import BUILTINS
 
 DOCS = Path(__file__).parents[1]
 FINDINGS = tomllib.loads((DOCS / "findings/findings.toml").read_text(encoding="utf-8"))["finding"]
@@ -135,6 +137,9 @@ def test_every_script_is_listed_once_and_uses_no_part_of_the_suite():
 
 @pytest.mark.parametrize("family", sorted({f["script"].partition("_")[0] for f in FINDINGS}))
 def test_the_scripts_still_show_their_faults(family):
+    for package in BUILTINS[family].needs if family in BUILTINS else ():
+        if find_spec(package) is None:
+            pytest.skip(f"{package} is not installed")
     # A process for each framework, since they change its global settings.
     scripts = [p for p in sorted(DOCS.glob(f"findings/{family}_*.py")) if "bitwise" not in p.name]
     code = "import runpy, sys\nfor path in sys.argv[1:]: runpy.run_path(path)"

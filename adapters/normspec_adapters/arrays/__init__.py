@@ -14,6 +14,8 @@ LIBRARIES = {
     "jax": "jax",
     "cupy": "cupy",
     "mlx": "mlx",
+    "tensorflow": "tensorflow",
+    "tinygrad": "tinygrad",
     "array_api_strict": "strict",
 }
 """Each library's import name, and the extra that installs it."""

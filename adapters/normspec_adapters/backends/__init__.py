@@ -33,9 +33,13 @@ _FLAX = Builtin("flax_linen:adapter", "jax", ("jax", "flax"), "flax")
 _ONNX = Builtin("onnx_runtime:adapter", "numpy", ("onnxruntime", "onnx"), "onnxruntime")
 
 
-def _transformers(builder: str) -> Builtin:
-    needs = ("torch", "transformers")
-    return Builtin(f"transformers_gated:{builder}", "torch", needs, "transformers", default=False)
+def _layers(builder: str, *packages: str) -> Builtin:
+    """PyTorch layers, from the last of these packages."""
+    return Builtin(builder, "torch", ("torch", *packages), packages[-1], default=False)
+
+
+def _runtime(module: str, arrays: str, *packages: str) -> Builtin:
+    return Builtin(f"{module}:adapter", arrays, packages, packages[-1], default=False)
 
 
 def _triton(module: str, package: str, extra: str) -> Builtin:
@@ -65,8 +69,22 @@ BUILTINS = {
     "onnxruntime-saved": _ONNX._replace(builder="onnx_saved:adapter", default=False),
     "onnxruntime-skip": _ONNX._replace(builder="onnx_skip:adapter", default=False),
     "onnxruntime-unnamed": _ONNX._replace(builder="onnx_unnamed:adapter", default=False),
-    "transformers-mamba2": _transformers("mamba2"),
-    "transformers-qwen3-next": _transformers("qwen3_next"),
+    "transformers-mamba2": _layers("transformers_gated:mamba2", "transformers"),
+    "transformers-qwen3-next": _layers("transformers_gated:qwen3_next", "transformers"),
+    "transformers-llama": _layers("transformers_norms:llama", "transformers"),
+    "transformers-gemma": _layers("transformers_norms:gemma", "transformers"),
+    "transformers-t5": _layers("transformers_norms:t5", "transformers"),
+    "transformers-cohere": _layers("transformers_norms:cohere", "transformers"),
+    "timm": _layers("timm_layers:adapter", "torchvision", "timm"),
+    "timm-rms2d": _layers("timm_layers:rms_2d", "torchvision", "timm"),
+    "timm-layer2d": _layers("timm_layers:layer_2d", "torchvision", "timm"),
+    "diffusers": _layers("diffusers_layers:adapter", "diffusers"),
+    "diffusers-fp32": _layers("diffusers_layers:fp32", "diffusers"),
+    "openvino": _runtime("openvino_runtime", "numpy", "onnx", "openvino"),
+    "tinygrad": _runtime("tinygrad_nn", "tinygrad", "tinygrad"),
+    "tensorflow": _runtime("tensorflow_nn", "tensorflow", "tensorflow"),
+    "tensorflow-fused": _runtime("tensorflow_fused", "tensorflow", "tensorflow"),
+    "ggml": _runtime("ggml_ops", "numpy", "ggml"),
     "liger:cuda": _triton("liger", "liger_kernel", "liger"),
     "fla:cuda": _triton("fla_norm", "fla", "fla"),
     "flash-attn:cuda": _triton("flash_attention", "flash_attn", "flash-attn"),

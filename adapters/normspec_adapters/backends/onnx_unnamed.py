@@ -3,7 +3,8 @@
 from typing import Any
 
 from normspec_adapters.adapter import Adapter
-from normspec_adapters.backends.onnx_runtime import OPSET, VERSIONS, run
+from normspec_adapters.backends.onnx_graphs import OPSET
+from normspec_adapters.backends.onnx_runtime import VERSIONS, run
 from normspec_adapters.backends.translation import trailing
 
 

@@ -4,16 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 import transformers
-from torch.func import functional_call
 
 from normspec_adapters.adapter import Adapter, Function
-from normspec_adapters.errors import Unsupported
-
-
-def _required(weight: Any) -> Any:
-    if weight is None:
-        raise Unsupported("the layer always has a weight")
-    return weight
+from normspec_adapters.backends.torch_layers import call, required
 
 
 def _adapter(
@@ -35,10 +28,10 @@ def mamba2(name: str, arrays: str) -> Adapter:
 
     def rms_norm(x: Any, weight: Any, *, eps: float, gate: Any = None) -> Any:
         # The layer takes its heads side by side in one axis, and calls each a group.
-        first = -_required(weight).ndim
+        first = -required(weight).ndim
         layer = Mamba2RMSNormGated(weight.numel(), group_size=x.shape[-1], eps=eps)
         inputs = x.flatten(first), None if gate is None else gate.flatten(first)
-        return functional_call(layer, {"weight": weight.flatten()}, inputs).reshape(x.shape)
+        return call(layer, *inputs, weight=weight.flatten()).reshape(x.shape)
 
     conventions = {"gate": "before", "output_dtype": "promoted", "parameter_shape": "broadcast"}
     return _adapter(name, arrays, Mamba2RMSNormGated, rms_norm, conventions)
@@ -49,6 +42,6 @@ def qwen3_next(name: str, arrays: str) -> Adapter:
 
     def rms_norm(x: Any, weight: Any, *, eps: float, gate: Any) -> Any:
         layer = Qwen3NextRMSNormGated(x.shape[-1], eps=eps)
-        return functional_call(layer, {"weight": _required(weight)}, (x, gate))
+        return call(layer, x, gate, weight=required(weight))
 
     return _adapter(name, arrays, Qwen3NextRMSNormGated, rms_norm, {"gate": "after"})

@@ -15,6 +15,7 @@ class Glue(NamedTuple):
     raw: str = ""
     """As `get`, if that changes bits."""
     copy: str = "array"
+    dtype: str = 'str(array.dtype).rpartition(".")[2]'
 
 
 GLUE = {
@@ -62,6 +63,31 @@ GLUE = {
         "    pulled_back = mx.vjp(cast, primals, upstream)[1]\n"
         "    return ends[0], pulled_back",
         copy="mx.array(array)",
+    ),
+    "tensorflow": Glue(
+        "import tensorflow as tf",
+        "tf.constant(host)",
+        vjp="with tf.GradientTape() as tape:\n"
+        "        tape.watch(list(primals))\n"
+        "        ends = list(function(*primals))\n"
+        "    seeds = [tf.cast(d, e.dtype) for e, d in zip(ends, upstream)]\n"
+        "    return ends[0], tape.gradient(ends, list(primals), seeds)",
+        setup="tf.config.set_visible_devices([], 'GPU')",
+        dtype="array.dtype.name",
+    ),
+    "tinygrad": Glue(
+        "import tinygrad",
+        "tinygrad.Tensor(host.tobytes(), 'CPU', host.dtype.name).reshape(host.shape)",
+        "array.realize().numpy()",
+        vjp="ends = function(*primals)\n"
+        "    parts = [e.gradient(*primals, gradient=d.cast(e.dtype))\n"
+        "             for e, d in zip(ends, upstream)]\n"
+        "    gradients = [sum(rest, first) for first, *rest in zip(*parts)]\n"
+        "    return ends[0].realize(*gradients), gradients",
+        setup="tinygrad.helpers.DEV.value = 'CPU'",
+        copy="array.clone()",
+        dtype="'bfloat16' if array.dtype == tinygrad.dtypes.bfloat16 "
+        "else np.dtype(array.dtype.fmt).name",
     ),
     "array_api_strict": Glue(
         "import array_api_strict as xp", "xp.asarray(host)", "np.from_dlpack(array)"
@@ -117,7 +143,7 @@ def by_name(result, *names):
 
 
 def dtype_of(array):
-    return str(array.dtype).rpartition(".")[2]
+    return {dtype}
 
 
 def output(name, dtype=None, shape=None):
