@@ -1,5 +1,6 @@
 """A `keras.Layer`, on the JAX or the PyTorch backend."""
 
+import re
 from typing import Any
 
 import keras
@@ -19,9 +20,12 @@ def hold(layer: Any, shape: tuple[int, ...] | None, dtype: str | None, device: s
             module(keras.ops.ones(shape, module.compute_dtype))
         if layer.built:
             module.set_weights(layer.get_weights())
-    # A name is its variable's own, unless sublayers share it.
-    names = [variable.name for variable in module.variables]
-    variables = {v.name if names.count(v.name) == 1 else v.path: v for v in module.variables}
+    # Keras numbers nameless variables through the whole process, and so anew in each copy.
+    names = [re.sub(r"^variable_\d+$", "variable", each.name) for each in module.variables]
+    variables = {
+        name if names.count(name) == 1 else f"{at}.{name}": module.variables[at]
+        for at, name in enumerate(names)
+    }
     own = {name: variable.value for name, variable in variables.items()}
 
     def call(x: Any, arrays: Arrays, training: bool) -> tuple[Any, Arrays]:

@@ -20,7 +20,9 @@ _PARAMETER_LAYOUTS = {"parameter_layout": "contiguous", "bias_layout": "", "runn
 
 def fixed_factors(limits: Limits, case: Case) -> set[str]:
     """The names of the factors, and "width", that have just one value under these limits."""
-    fixed = {n for n in ("eps", "momentum", "training", "wide_parameters") if _has(limits, n)}
+    fixed = {name for name in ("momentum", "wide_parameters") if _has(limits, name)}
+    fixed |= {"eps"} if limits.eps_in(case.dtype) is not None else set()
+    fixed |= {"training"} if _has(limits, "training") and case.operator.takes("training") else set()
     if limits.contiguous_parameters:
         fixed |= {*_PARAMETER_LAYOUTS}
     if limits.parameter_shape:

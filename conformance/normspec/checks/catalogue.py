@@ -26,6 +26,7 @@ def _masked(*patterns: str, **always: Any) -> Any:
 
 _AXES, _CHANNELS = taking("axes"), taking("channel_axis")
 _RUNNING: dict[str, Any] = {"applies": taking("running_mean"), "needs": ("running",)}
+_TRAINING = _RUNNING | {"varies": "training"}
 _PARAMETERS = ("parameters",)
 _FORWARD: tuple[Subject, ...] = ("y", "running")
 _BACKWARD: tuple[Subject, ...] = ("dx", "parameters")
@@ -34,7 +35,8 @@ _NAN = {"mask": "lengths", "padding": "nan"}
 # fmt: off
 _CHECKS = (
     Check("formula.definition", in_both_modes(varying(NEUTRAL, {}))),
-    Check("formula.biased-variance", lambda case: [pinned.pairs(case)], _centred),
+    Check("formula.biased-variance", lambda case: [pinned.pairs(case)], _centred,
+          varies="training"),
     Check("formula.rms-uncentred", varying({}, {"data": "offset", "offset": 3.0}),
           lambda case: not _centred(case)),
     Check("formula.shape-dtype", varying(), about=("dtype", "y")),
@@ -85,7 +87,7 @@ _CHECKS = (
     Check("batch.empty", in_both_modes(pinned.degenerate("empty")), about=_FORWARD),
     Check("batch.independence", _alone, procedure=relations.other_batch_mates),
     Check("batch.coupling", varying({}, {"shape": (71, 2, 3)}, data="uneven"),
-          lambda case: case.operator.pools_batch, claims=("size",)),
+          lambda case: case.operator.pools_batch, claims=("size",), varies="training"),
     Check("batch.non-finite", in_both_modes(varying(data="non-finite"))),
     Check("batch.bitwise", pinned.batch_sizes, procedure=relations.alone),
     Check("batch.repeatable", lambda case: [case, plain(case, 4, 5000), plain(case, 600, 32)],
@@ -93,15 +95,15 @@ _CHECKS = (
 
     Check("running.update",
           varying({"running": "neutral"}, *({"momentum": m} for m in (0.9, 0.0, 1.0))),
-          about=("running",), **_RUNNING),
+          about=("running",), **_TRAINING),
     Check("running.variance",
           lambda case: [pinned.pairs(case).but(momentum=0.625), case.but(**near(0.25))],
-          about=("running",), **_RUNNING),
+          about=("running",), **_TRAINING),
     # Under either convention one of these is slow, which is when a warm-up shows most.
     Check("running.steps",
           varying(*({"running": "neutral", "momentum": m} for m in (0.1, 0.9)), {}), about=_FORWARD,
-          procedure=procedures.several_steps, **_RUNNING),
-    Check("running.training", varying({}, {"running": "wild"}), **_RUNNING),
+          procedure=procedures.several_steps, **_TRAINING),
+    Check("running.training", varying({}, {"running": "wild"}), **_TRAINING),
     Check("running.inference", varying({}, {"running": "wild", "eps": 0.01}, training=False),
           about=_FORWARD, **_RUNNING),
     Check("running.optional", varying(running="none"), **_RUNNING),
@@ -113,7 +115,7 @@ _CHECKS = (
     Check("accuracy.rounding", pinned.rounding, about=("y", "dx"),
           procedure=procedures.rounded_to_nearest, without="it concerns 16-bit outputs"),
     Check("accuracy.inference", lambda case: pinned.hardest(case.but(training=False)), **_RUNNING),
-    Check("accuracy.running", pinned.hardest, about=("running",), **_RUNNING),
+    Check("accuracy.running", pinned.hardest, about=("running",), **_TRAINING),
     Check("accuracy.gradient", pinned.hard_gradients, about=_BACKWARD, claims=("size",)),
     Check("accuracy.tight", pinned.tight, procedure=procedures.tight_values),
     Check("accuracy.huge", pinned.huge, procedure=procedures.huge_values,

@@ -23,6 +23,8 @@ Select = Callable[[Array], Array]
 def shifted(session: Session, case: Case) -> Outcome:
     """Adding a constant to x leaves y alone."""
     call = session.prepare(case)
+    if call.case.inference:  # as it is for a backend that does not train
+        raise NotApplicable("in inference the mean is not that of x")
     # On a grid this coarse the sum is exact, even in bfloat16.
     x = np.round(call.arrays["x"].astype(np.float64) * 4) / 4
     first, second = (call.but(x=(x + shift).astype(case.dtype)) for shift in (0, 8))

@@ -8,6 +8,7 @@ from normspec.cases.case import Case
 from normspec.cases.factors import FACTORS, sizes
 from normspec.cases.factors.data import ACCURACY_CLAUSES, DATA
 from normspec.cases.factors.structure import DEGENERACY
+from normspec.cases.fixed import fixed_factors
 from normspec.cases.space import Row
 from normspec.checks.catalogue import CHECKS
 from normspec.checks.check import Check
@@ -68,8 +69,11 @@ class Ledger:
                 # An error that weak arithmetic explains is no concern of any other area.
                 if not problem or (problem.weak and not clause.startswith("accuracy")):
                     worst[clause] = max(ratio, worst.get(clause, 0))
+        adapter = self._session.adapter
+        fixed = fixed_factors(adapter.limits, case)
         for clause in worst.keys() & self._selected:
-            if all(getattr(self._session.adapter, need) for need in CHECKS[clause].needs):
+            check = CHECKS[clause]
+            if check.varies not in fixed and all(getattr(adapter, need) for need in check.needs):
                 self.tallies[clause].count(worst[clause])
 
     def decline(self, row: Row, case: Case, reason: Exception) -> None:

@@ -94,7 +94,7 @@ class Worker:
             if not getattr(adapter, need):
                 return Tally(declined=1, note=_LACKS[need])
         if check.varies in fixed_factors(adapter.limits, plainest(cell.op, cell.dtype)):
-            return Tally(declined=1, note=f"it has only one {check.varies.replace('_', ' ')}")
+            return Tally(declined=1, note=f"its {check.varies.replace('_', ' ')} is fixed")
         planned = pinned_cases(cell, self.settings, compiles=self.session.compiles)
         pinned = [*map(self.session.fit, planned)]
         # A case that would be too large at the backend's width is made only in part.

@@ -2,9 +2,9 @@
 
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -69,7 +69,7 @@ def adapter_of(
         _require_suitable(own, library)
         shapes = likely_shapes(own, shape)
         cast = cache(lambda dtype: own if dtype == own.dtype else held(shapes[0], dtype))
-        studied, reading = _study(kind, own, cast, shapes)
+        studied, reading = _study(kind, own, cast, partial(read, shapes=shapes, given=shape))
         casts = {dtype: cast(dtype) for dtype in dtypes or [own.dtype]}
         ranks, other_ranks = ranks_of(studied, reading)
         eps, states_eps = eps_of(own, studied, reading, casts)
@@ -133,16 +133,14 @@ def _require_suitable(own: Subject, library: str) -> None:
 
 
 def _study(
-    kind: str, own: Subject, cast: Callable[[str], Subject], shapes: list[Shape]
+    kind: str, own: Subject, cast: Callable[[str], Subject], read: Callable[[Subject], Reading]
 ) -> tuple[Subject, Reading]:
     """In float32 if it can be, which gives the sharpest figures and hides no operator."""
+    if own.dtype != "float32":
+        with suppress(NoFit, SetupError):
+            return cast("float32"), read(cast("float32"))
     try:
-        if own.dtype != "float32":
-            return cast("float32"), read(cast("float32"), shapes)
-    except (NoFit, SetupError):
-        pass
-    try:
-        return own, read(own, shapes)
+        return own, read(own)
     except NoFit as reason:
         raise SetupError(
             f"{printable(kind)} cannot be judged: it is none of the five operators "
@@ -189,15 +187,13 @@ def _facts(
 ) -> Iterator[str]:
     """What the layer was taken for, which the verdict rests on."""
     op, roles = reading.call.op, reading.roles
-    size, axes = (", ".join(map(str, each)) for each in (reading.size, reading.axes))
+    size, axes = " × ".join(map(str, reading.size)), ", ".join(map(str, reading.axes))
     if OPERATORS[op].takes("axes"):
         yield f"{kind} is {op} of width {size} over {'axes' if reading.axes[1:] else 'axis'} {axes}"
     else:
         groups = f" in {limits.num_groups} groups" if limits.num_groups else ""
         yield f"{kind} is {op} of {size} channels{groups} on axis {axes}"
-    ranks = sorted(limits.ranks or ())
-    is_run = ranks[2:] and ranks[-1] - ranks[0] == len(ranks) - 1
-    yield f"x has {f'{ranks[0]} to {ranks[-1]}' if is_run else ' or '.join(map(str, ranks))} axes"
+    yield f"x has {_any_of(sorted(limits.ranks or ()))} axes"
     assert isinstance(limits.eps, Mapping)
     values = " or ".join(dict.fromkeys(f"{eps:g}" for eps in limits.eps.values()))
     yield f"ε = {values} as {'stated' if states_eps else 'measured'}"
@@ -213,10 +209,14 @@ def _facts(
         yield f"parameters {'and y ' * ('output_dtype' in conventions)}are float32 beside 16-bit x"
 
 
+def _any_of(ranks: list[int]) -> str:
+    is_run = ranks[2:] and ranks[-1] - ranks[0] == len(ranks) - 1
+    return f"{ranks[0]} to {ranks[-1]}" if is_run else " or ".join(map(str, ranks))
+
+
 def _oddities(own: Subject, reading: Reading, other_ranks: list[int]) -> Iterator[str]:
     if other_ranks:
-        ranks = " or ".join(map(str, other_ranks))
-        yield f"On x of {ranks} axes it forms other groups, and was not judged."
+        yield f"On x of {_any_of(other_ranks)} axes it forms other groups, and was not judged."
     if reading.only_infers:
         yield "It uses its running statistics even in training, so only inference was judged."
     if reading.one_plus and (own.own(reading.roles["weight"]) == 1).all():

@@ -60,7 +60,7 @@ class Reading:
         return self.fit.formula.blocks.n == 1
 
 
-def read(subject: Subject, shapes: Iterable[Shape]) -> Reading:
+def read(subject: Subject, shapes: Iterable[Shape], given: Shape | None) -> Reading:
     """On the first shape that gives a reading. Raises NoFit, or SetupError if none is taken."""
     misfits: list[NoFit] = []
     refusals: list[SetupError] = []
@@ -68,7 +68,7 @@ def read(subject: Subject, shapes: Iterable[Shape]) -> Reading:
         try:
             return _read(subject, shape)
         except SetupError as refusal:
-            refusals.append(refusal)
+            refusals.insert(0 if shape == given else len(refusals), refusal)
         except NoFit as reason:
             misfits.append(NoFit(f"on x of shape {shape}. {reason}"))
             if len(misfits) == _FITS:

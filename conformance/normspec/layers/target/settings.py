@@ -80,6 +80,11 @@ def update_of(subject: Subject, reading: Reading, usual: dict[str, str]) -> Upda
                 f"meant, pass --convention {name}={usual[name]}."
             )
     if stated is not None:
+        if not any(seen["momentum"].values()):
+            reading.warnings.append(
+                f"It states `momentum` = {stated:g}, and is judged by that, but a batch's share "
+                f"of the running mean is {share:.3g}."
+            )
         return Update(stated, conventions, True)
     share = min(max(float(str(np.float32(np.nan_to_num(share)))), 0), 1)
     return Update(share, conventions | {"momentum": "new"}, False)
