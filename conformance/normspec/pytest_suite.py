@@ -58,7 +58,7 @@ def suite(
         "-".join(cell): cell
         for unit in units(settings)
         if unit.op in worker.ops()
-        if unit.dtype in worker.session.adapter.dtypes or not worker.is_layer
+        if unit.dtype in worker.dtypes() or not worker.is_layer
         for cell in cells(settings, unit)
     }
     cases |= {

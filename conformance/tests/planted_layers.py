@@ -38,7 +38,7 @@ class DetachedVariance(RMSNorm):
 class ManyRows(RMSNorm):
     def forward(self, x):
         y = super().forward(x).reshape(-1, x.shape[-1])
-        return torch.cat([y[:1024], 0 * y[1024:]]).reshape(x.shape)
+        return torch.cat([y[:64], 0 * y[64:]]).reshape(x.shape)
 
 
 class IgnoresStrides(RMSNorm):
@@ -97,3 +97,24 @@ class BatchNorm(nn.Module):
                 batch = x.detach().var(0, correction=self.correction)
                 self.sigma2 = self.sigma2.lerp(batch, self.share)
         return (x - mean) * (var + self.eps).rsqrt() * self.g + self.b
+
+
+class Frozen(BatchNorm):
+    """It never trains, and states no ε."""
+
+    def __init__(self):
+        super().__init__()
+        del self.eps, self.mu, self.sigma2
+        self.register_buffer("running_mean", torch.zeros(6))
+        self.register_buffer("running_var", torch.ones(6))
+
+    def forward(self, x):
+        return (x - self.running_mean) * (self.running_var + 3e-3).rsqrt() * self.g + self.b
+
+
+class ChannelsFirst(nn.LayerNorm):
+    def __init__(self):
+        super().__init__(6)
+
+    def forward(self, x):
+        return super().forward(x.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)

@@ -14,19 +14,19 @@ from normspec_adapters import Limits
 
 LARGEST = 2**23
 """The most elements to which a case grows by being widened."""
-_GIANT = 2**27
 _PARAMETER_LAYOUTS = {"parameter_layout": "contiguous", "bias_layout": "", "running_layout": ""}
 
 
 def fixed_factors(limits: Limits, case: Case) -> set[str]:
-    """The names of the factors, and "width", that have just one value under these limits."""
+    """The names of the factors and sizes that have just one value under these limits."""
     fixed = {name for name in ("momentum", "wide_parameters") if _has(limits, name)}
     fixed |= {"eps"} if limits.eps_in(case.dtype) is not None else set()
     fixed |= {"training"} if _has(limits, "training") and case.operator.takes("training") else set()
     if limits.contiguous_parameters:
         fixed |= {*_PARAMETER_LAYOUTS}
     if limits.parameter_shape:
-        fixed |= {"axes", "channel_axis", "sign", "grouping", *["width"] * case.over_axes}
+        fixed |= {"parameter_shape", "axes", "channel_axis", "sign", "grouping"}
+        fixed |= {"width"} if case.over_axes else set()
         fixed |= {name for name in ("weight", "bias", "running") if _has(limits, name)}
         fixed |= {"rank"} if len(limits.ranks or ()) == 1 else set()
     return fixed
@@ -96,7 +96,7 @@ def _reshaped(
     kind = AXES if case.over_axes else CHANNEL_AXIS
     is_about_axes = kind.index(case) not in (0, kind.index(new))
     is_about_one_value = extent(case)[1] == 1 < extent(new)[1]
-    if is_about_axes or is_about_one_value or case.size > _GIANT:
+    if is_about_axes or is_about_one_value:
         return case
     return new.but(repeats=True) if new.size > 4 * case.size + 2**14 else new
 

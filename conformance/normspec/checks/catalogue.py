@@ -153,7 +153,8 @@ _CHECKS = (
     Check("size.any", varying(), about=(*_FORWARD, *_BACKWARD),
           thorough=lambda case: [plain(case, 4100, 4100).but(repeats=True)]),
     Check(giant.CLAUSE, lambda _: (), procedure=giant.tiled, about=("y", *_BACKWARD),
-          thorough=giant.cases, without="only --giant and the thorough profile try it"),
+          thorough=giant.cases, without="only --giant and the thorough profile try it",
+          varies="parameter_shape"),
 )
 # fmt: on
 CHECKS = {check.clause: check for check in (*_CHECKS, *fused.CHECKS)}

@@ -59,7 +59,7 @@ def run_in_workers(
                 run.draws = drawn(settings.seed)
             backend = described.result()
             used = workers[:_GPU_JOBS] if on_gpu and on_gpu.result() and not jobs else workers
-            run.share_budget(workers[0].ops(), len(used))
+            run.share_budget(workers[0].ops(), workers[0].dtypes(), len(used))
             working = [threads.submit(work, worker) for worker in used]
             for future in wait(working, return_when=FIRST_EXCEPTION).done:
                 future.result()

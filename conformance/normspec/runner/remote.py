@@ -73,6 +73,10 @@ class RemoteWorker:
     def on_gpu(self) -> bool:
         return bool(self._inquire("on_gpu"))
 
+    def dtypes(self) -> set[str]:
+        dtypes: set[str] = self._inquire("dtypes")
+        return dtypes
+
     def ops(self) -> set[str]:
         ops: set[str] = self._inquire("ops")
         return ops

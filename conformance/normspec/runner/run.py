@@ -23,7 +23,7 @@ from normspec.runner.search import Searched
 from normspec.runner.tally import Tally
 from normspec.runner.worker import Worker
 from normspec.spec import clauses, spec_version
-from normspec_adapters.operators import OPS
+from normspec_adapters.operators import DTYPES, OPS
 
 _GIANT_CASES = Lock()
 SEARCH_STEPS = 200
@@ -62,11 +62,12 @@ class Run:
         self.interrupted = False
         self._failures: dict[str, list[Failure]] = {}
         self._lock, self._started = Lock(), time.monotonic()
-        self.share_budget(OPS, 1)
+        self.share_budget(OPS, DTYPES, 1)
 
-    def share_budget(self, ops: Collection[str], workers: int) -> None:
-        """Say which operators the backend has, and how many units run at once."""
-        self._waiting, self._workers = {unit for unit in self.units if unit.op in ops}, workers
+    def share_budget(self, ops: Collection[str], dtypes: Collection[str], workers: int) -> None:
+        """Say which operators and dtypes the backend has, and how many units run at once."""
+        self._waiting = {unit for unit in self.units if unit.op in ops and unit.dtype in dtypes}
+        self._workers = workers
 
     def run_unit(self, worker: Runs, unit: Unit) -> None:
         """Check and search a unit, and if it is its operator's last, explain what failed."""
@@ -149,7 +150,7 @@ class Run:
 def run_here(worker: Worker, earlier: Iterable[tuple[str, Case]] = ()) -> Report:
     """A whole run, in this process."""
     run = Run(worker.settings, earlier=earlier)
-    run.share_budget(worker.ops(), 1)
+    run.share_budget(worker.ops(), worker.dtypes(), 1)
     for unit in run.units:
         run.run_unit(worker, unit)
     return run.report(worker.describe())

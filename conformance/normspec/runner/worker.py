@@ -85,6 +85,9 @@ class Worker:
     def ops(self) -> set[str]:
         return self.session.adapter.ops
 
+    def dtypes(self) -> set[str]:
+        return {*self.session.adapter.dtypes}
+
     def tally(self, cell: Cell, earlier: Sequence[Case]) -> Tally:
         """Run a check: on cases that failed in `earlier` runs, and then on its pinned ones."""
         adapter, check = self.session.adapter, CHECKS[cell.clause]

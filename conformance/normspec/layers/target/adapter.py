@@ -191,8 +191,8 @@ def _facts(
     if OPERATORS[op].takes("axes"):
         yield f"{kind} is {op} of width {size} over {'axes' if reading.axes[1:] else 'axis'} {axes}"
     else:
-        groups = f" in {limits.num_groups} groups" if limits.num_groups else ""
-        yield f"{kind} is {op} of {size} channels{groups} on axis {axes}"
+        groups = f" with num_groups = {limits.num_groups}" if limits.num_groups else ""
+        yield f"{kind} is {op}{groups} of {size} channel{'s' * (size != '1')} on axis {axes}"
     yield f"x has {_any_of(sorted(limits.ranks or ()))} axes"
     assert isinstance(limits.eps, Mapping)
     values = " or ".join(dict.fromkeys(f"{eps:g}" for eps in limits.eps.values()))
