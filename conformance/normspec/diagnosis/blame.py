@@ -6,6 +6,7 @@ charged to the factor whose removal cures it.
 
 from collections.abc import Collection, Iterable
 from dataclasses import replace
+from math import isfinite
 from typing import NamedTuple
 
 from normspec.backend.session import Session
@@ -24,7 +25,7 @@ from normspec.checks.procedures import Procedure, values
 from normspec.diagnosis import severity
 from normspec.diagnosis.stages import FURTHER, completed, divides_by_zero
 from normspec.oracle.outcome import SUBJECTS, Outcome, Problem, Subject
-from normspec.results.records import RANKS, Cell, Rank
+from normspec.results.records import RANKS, Cell, Example, Rank
 from normspec_adapters import NotApplicable, Unsupported
 
 DEFINITION = "formula.definition"
@@ -80,6 +81,12 @@ class Finding(NamedTuple):
     def gravity(self) -> tuple[int, float]:
         """Larger for a worse one."""
         return -RANKS.index(self.rank), self.problem.error
+
+    @property
+    def example(self) -> Example:
+        error = self.problem.error
+        rounded = float(f"{error:.3g}") if isfinite(error) else None
+        return Example(self.check, self.case, self.problem.message, rounded)
 
     def outranks(self, others: Iterable["Finding"]) -> bool:
         return all(self.gravity[0] > other.gravity[0] for other in others)

@@ -1,6 +1,5 @@
 """A fault, and which findings are signs of it."""
 
-from math import isfinite
 
 import msgspec
 
@@ -9,7 +8,7 @@ from normspec.diagnosis import severity
 from normspec.diagnosis.blame import DEFINITION, STEP, Finding
 from normspec.diagnosis.conditions import Condition, with_values
 from normspec.diagnosis.experiment import Diagnosis, Experiment
-from normspec.results.records import Cause, Cell, Example, Failure
+from normspec.results.records import Cause, Cell, Failure
 from normspec.spec import clauses
 
 OF_16_BITS = {
@@ -28,7 +27,6 @@ OF_ARITHMETIC = (*OF_16_BITS, "rough-root", "float32-inside")
 def unexplained(finding: Finding) -> Failure:
     """A finding as it stands, without running anything."""
     check, case, problem = finding.check, finding.case, finding.problem
-    error = float(f"{problem.error:.3g}") if isfinite(problem.error) else None
     return Failure(
         DEFINITION if finding.everywhere else finding.clause,
         check,
@@ -37,7 +35,7 @@ def unexplained(finding: Finding) -> Failure:
         [finding.cell],
         rank=finding.rank,
         symptom=severity.symptom(problem),
-        worst=Example(check, case, problem.message, error),
+        worst=finding.example,
     )
 
 

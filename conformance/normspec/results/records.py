@@ -38,6 +38,16 @@ class Cell(NamedTuple):
     dtype: str
 
 
+class Example(msgspec.Struct, frozen=True):
+    """A failing case, and what is wrong in it."""
+
+    check: str
+    case: Case
+    message: str
+    error: float | None = None
+    """How far out it is, as a share of a typical right value; None if that is not finite."""
+
+
 class Result(msgspec.Struct, frozen=True, omit_defaults=True):
     """The verdict on one clause, for one operator and dtype."""
 
@@ -60,6 +70,8 @@ class Result(msgspec.Struct, frozen=True, omit_defaults=True):
     """The reason that an expected-failures file gives, if it excuses every fault here."""
     rank: Rank | None = None
     """That of its worst failing case. Reports of release 1.0.0 have no ranks."""
+    example: Example | None = None
+    """That case."""
 
     @property
     def cell(self) -> Cell:
@@ -82,16 +94,6 @@ class Cause(msgspec.Struct, frozen=True, omit_defaults=True):
     text: str
     is_condition: bool = False
     """Whether it only says which calls fail, as the failure's condition does."""
-
-
-class Example(msgspec.Struct, frozen=True):
-    """A failing case, and what is wrong in it."""
-
-    check: str
-    case: Case
-    message: str
-    error: float | None = None
-    """How far out it is, as a share of a typical right value; None if that is not finite."""
 
 
 class Failure(msgspec.Struct, omit_defaults=True):

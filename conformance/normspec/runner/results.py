@@ -38,6 +38,7 @@ def _result(cell: Cell, tally: Tally, findings: list[Finding]) -> Result:
             worst=None if worst.problem.ratio is None else _rounded(max(*ratios, tally.worst)),
             note="" if tally.cases else tally.note,
             rank=worst.rank,
+            example=worst.example,
         )
     if tally.cases:
         return result("pass", tally.cases, worst=_rounded(tally.worst))
