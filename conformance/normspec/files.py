@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -20,9 +20,6 @@ class Stored(msgspec.Struct, kw_only=True):
 
     format: str = ""
     format_version: int = 0
-
-
-S = TypeVar("S", bound=Stored)
 
 
 def require_usable(path: Path) -> None:
@@ -51,7 +48,7 @@ def read_text(path: Path, limit: int = MAX_BYTES) -> str:
         raise SetupError(f"{path} is not UTF-8 text. If it is text, save it as UTF-8.") from None
 
 
-def read_stored(
+def read_stored[S: Stored](
     path: Path,
     kind: type[S],
     noun: str,

@@ -4,7 +4,7 @@
 # its draws, which would make the cases depend on what happens to be imported.
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from hypothesis import strategies as st
@@ -24,7 +24,6 @@ from normspec_adapters.operators import DTYPES, SAVED, SIGNATURES
 
 __all__ = ["Arguments", "calls"]
 
-_T = TypeVar("_T")
 _CHOICE = st.integers(0, CHOICES - 1)
 _SEED = st.integers(0, 99)
 _OPTIONAL = ("axes", "channel_axis", "mask", "strides", "none", "non-finite")
@@ -142,7 +141,7 @@ def cases(
 ) -> Case:
     """Cases of up to `largest` elements, at any of these levels and otherwise at the base's."""
 
-    def one_of(options: Sequence[_T]) -> _T:
+    def one_of[T](options: Sequence[T]) -> T:
         # `sampled_from` draws nothing from one option, and fewer draws would count as simpler.
         return options[draw(st.integers(0, len(options) - 1))]
 

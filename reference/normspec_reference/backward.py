@@ -1,14 +1,13 @@
 """The gradients of the five operators, in closed form."""
 
 from collections.abc import Sequence
-from typing import TypeAlias
 
 from normspec_reference.definition import Array, input_gradient, real
 from normspec_reference.groups import batch_groups, channel_groups, instance_groups, layer_groups
 from normspec_reference.stable import measure
 from normspec_reference.view import View
 
-Gradients: TypeAlias = tuple[Array, Array | None, Array | None]
+type Gradients = tuple[Array, Array | None, Array | None]
 
 
 def layer_norm_backward(

@@ -4,11 +4,11 @@ Arrays here are already widened and in the view of their `Groups`; `xp` is their
 """
 
 from math import prod
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 from normspec_reference.groups import Groups
 
-Array: TypeAlias = Any
+type Array = Any
 
 
 class Standardised(NamedTuple):

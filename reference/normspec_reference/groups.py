@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from operator import index
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
-Shape: TypeAlias = tuple[int, ...]
+type Shape = tuple[int, ...]
 
 
 class Groups(NamedTuple):

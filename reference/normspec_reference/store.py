@@ -1,6 +1,6 @@
 """Storing a result in 8 bits."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from array_api_compat import device
 
@@ -8,7 +8,7 @@ from normspec_reference.definition import Array
 from normspec_reference.groups import Groups
 from normspec_reference.stable import Rows
 
-Scales: TypeAlias = Literal["call", "group"] | int
+type Scales = Literal["call", "group"] | int
 """What shares one scale: everything, a group, or a block of so many elements of a group."""
 
 EIGHT_BITS = {

@@ -14,11 +14,10 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import Context
 from inspect import isfunction
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
-_T = TypeVar("_T", bound=type)
 _C = ctypes.CDLL("ucrtbase" if sys.platform == "win32" else None)
 _Environment = ctypes.c_char * 128  # more than any platform's fenv_t
 _IGNORE = ("ignore", None, Warning, None, 0)
@@ -128,7 +127,7 @@ def judging() -> Iterator[None]:
         yield
 
 
-def insulated(worker: _T) -> _T:
+def insulated[T: type](worker: T) -> T:
     """Make a class's constructor run as `loading`, and its public methods as `judging`."""
     for name, method in list(vars(worker).items()):
         if name == "__init__":

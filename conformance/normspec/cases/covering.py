@@ -162,7 +162,7 @@ class Covering:
         allowed = self._allowed & (together | together.T | ~both)
         weights = self._weights * (self._is_feature | together.diagonal())
         pairs = allowed * np.outer(weights, weights)
-        triples = np.zeros((0, *pairs.shape), np.float32)
+        triples: Array = np.zeros((0, *pairs.shape), np.float32)
         if self._strength > 2:
             triples = pairs[:n, :, None] * (allowed * weights)[:n, None] * allowed
             made = np.zeros(triples.shape, bool)

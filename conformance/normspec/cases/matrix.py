@@ -1,7 +1,7 @@
 """Seeing an array as a matrix with one row for each group, or in the view of its groups."""
 
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from normspec_adapters.operators import SLOTS
 from normspec_reference.groups import Groups
 from normspec_reference.view import gather, spread
 
-Array: TypeAlias = NDArray[Any]
+type Array = NDArray[Any]
 
 
 class Matrix:

@@ -104,7 +104,7 @@ def _distribution(rng: Rng, case: Case, z: Array, traits: _Traits, real: Array |
             z *= 0.01
             z[anywhere] = 8 if case.data == "spiky" else -8
         case "extremes":
-            return case.scale * np.sign(z) * (1 - np.abs(z) / 4)
+            return np.asarray(case.scale * np.sign(z) * (1 - np.abs(z) / 4))
         case "mixed":
             z = _spread_out(z, real) + lean.astype(z.dtype)
             size = size * 10.0 ** rng.integers(-4, 2, (count, 1))
@@ -219,5 +219,5 @@ def parameter_values(rng: Rng, kind: str, shape: tuple[int, ...], neutral: float
     if kind == "wild":
         # In turn, so that even a few parameters hold a zero and a large negative value.
         factors = np.resize([0, -30, 1e-3, 30, 1], shape)
-        return np.abs(values) * factors if neutral else values * np.flip(factors)
+        values = np.abs(values) * factors if neutral else values * np.flip(factors)
     return values

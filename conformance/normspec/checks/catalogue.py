@@ -26,7 +26,7 @@ def _masked(*patterns: str, **always: Any) -> Any:
 
 _AXES, _CHANNELS = taking("axes"), taking("channel_axis")
 _RUNNING: dict[str, Any] = {"applies": taking("running_mean"), "needs": ("running",)}
-_TRAINING = _RUNNING | {"varies": "training"}
+_TRAINING: dict[str, Any] = _RUNNING | {"varies": "training"}
 _PARAMETERS = ("parameters",)
 _FORWARD: tuple[Subject, ...] = ("y", "running")
 _BACKWARD: tuple[Subject, ...] = ("dx", "parameters")

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial, wraps
 from threading import Event, Thread
-from typing import TYPE_CHECKING, ParamSpec
+from typing import TYPE_CHECKING
 
 from normspec.runner.console import STOP, discard_output, say
 from normspec.text import printable
@@ -15,7 +15,6 @@ from normspec.text import printable
 if TYPE_CHECKING:
     from normspec.results.records import Settings
 
-P = ParamSpec("P")
 _TERMINALS = [number for number in (1, 2) if os.isatty(number)]
 _GRACE_SECONDS = 5
 """For so long, a second Ctrl-C must not cost the report that the first is about to write."""
@@ -23,7 +22,7 @@ _QUIET_SECONDS = 30.0
 """The time between lines of progress, where there is no terminal to show a bar."""
 
 
-def interruptible(command: Callable[P, None]) -> Callable[P, None]:
+def interruptible[**P](command: Callable[P, None]) -> Callable[P, None]:
     """Let every signal that asks a command to stop do as Ctrl-C does."""
 
     @wraps(command)

@@ -1,6 +1,5 @@
 """A fault, and which findings are signs of it."""
 
-
 import msgspec
 
 from normspec.cases.case import Case

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from math import prod
 from numbers import Integral
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from normspec_adapters.arrays.library import Shape
 from normspec_adapters.errors import SetupError, choose
 from normspec_adapters.operators import DTYPES
 
-Values: TypeAlias = NDArray[np.float64]
+type Values = NDArray[np.float64]
 
 MOST_AXES = 8
 MOST_ELEMENTS = 2**22

@@ -2,15 +2,12 @@
 
 from collections.abc import Hashable, Iterable
 from math import inf
-from typing import TypeVar
 
 import msgspec
 
 from normspec.results.records import RANKS, Cell, Coverage, Failure, Result, Support
 from normspec.spec import clauses
 from normspec_adapters.operators import DTYPES, OPS
-
-Record = TypeVar("Record", Coverage, Support)
 
 
 def in_order(results: Iterable[Result]) -> list[Result]:
@@ -19,7 +16,7 @@ def in_order(results: Iterable[Result]) -> list[Result]:
     return sorted(results, key=lambda result: order(result.cell))
 
 
-def in_run_order(records: Iterable[Record]) -> list[Record]:
+def in_run_order[Record: (Coverage, Support)](records: Iterable[Record]) -> list[Record]:
     """By function and dtype."""
     order = _Order()
     return sorted(records, key=lambda each: (each.function, order(Cell("", "", each.dtype))))

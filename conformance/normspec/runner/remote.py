@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from threading import RLock
-from typing import Any, TypeVar
+from typing import Any
 
 from normspec.cases.case import Case
 from normspec.cases.geometry import plainest
@@ -29,7 +29,6 @@ from normspec.runner.trouble import DAMAGE, NO_MEMORY, Allowance, Trouble, damag
 from normspec.runner.watched import Ruling
 from normspec_adapters import NotApplicable, SetupError
 
-T = TypeVar("T")
 _DAMAGES = 3
 """How often a unit starts something again after a death that an earlier call brought about."""
 
@@ -231,7 +230,7 @@ class RemoteWorker:
             raise Died(death)
         return trouble.ruling(case)
 
-    def _in_spare(self, trial: Callable[[], T]) -> T | None:
+    def _in_spare[T](self, trial: Callable[[], T]) -> T | None:
         try:
             return trial() if self._spare_works else None
         except SetupError:  # The backend cannot be loaded twice, as on a GPU in exclusive mode.

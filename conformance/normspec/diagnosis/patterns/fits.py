@@ -73,7 +73,7 @@ def weight(t: Truth) -> Any:
 def least_squares(values: Array, labels: Array, bases: list[Array]) -> tuple[Array, Array]:
     """Fit each label's values to the bases. Returns the residue, and the last base's multiple."""
 
-    def multiple(of: Array, base: Array) -> Array:
+    def multiple(of: Array, base: Array) -> Any:
         return np.nan_to_num(_total(labels, of * base) / _total(labels, base * base))
 
     times = np.zeros_like(values)

@@ -137,7 +137,7 @@ def _search(
     def one_way(times: int, at: int, values: Array) -> Array:
         counts = np.ones((n, 1))
         counts[starts[at] : ends[at]] = times
-        return values @ counts
+        return np.asarray(values @ counts)
 
     for times, verb in ((0, "leaves out"), (2, "doubles")) if n > 2 else ():
         misses = np.abs(misfit(partial(each_way, times))).sum(0)
