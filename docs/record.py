@@ -1,6 +1,7 @@
 """Record the reports that the site and the README's table are generated from.
 
 python docs/record.py [TARGET ...] [--gpu] [OPTIONS OF normspec run]
+python docs/record.py --findings [SCRIPT ...]
 python docs/record.py --check
 """
 
@@ -23,6 +24,7 @@ from normspec.runner.processes import default_jobs
 sys.path.insert(0, str(Path(__file__).parent / "_ext"))
 
 import error_curve
+import printed
 from recorded import CPU_TARGETS, DOCS, GPU_TARGETS, curve_path, report_path, report_paths
 
 # It compiles for seconds on each new kind of input.
@@ -73,6 +75,8 @@ def main(arguments: list[str]) -> int:
     if "--help" in arguments:
         print(__doc__)
         return 0
+    if "--findings" in arguments:
+        return printed.record([argument for argument in arguments if argument != "--findings"])
     if "--check" in arguments:
         return refresh_readme("--check")
     rest = [argument for argument in arguments if argument != "--gpu"]

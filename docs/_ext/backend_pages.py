@@ -2,7 +2,7 @@
 
 from html import escape
 
-from findings_page import findings
+from confirmed import findings
 from markup import clause_address, raw
 from recorded import runs
 from result_tables import framed

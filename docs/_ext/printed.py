@@ -1,0 +1,60 @@
+"""Running the scripts of the findings, and storing what they print."""
+
+import io
+import os
+import runpy
+import shutil
+import sys
+import sysconfig
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import redirect_stdout
+from multiprocessing import get_context
+from pathlib import Path
+
+from confirmed import FOLDER, Finding, findings
+from recorded import GPU_TARGETS
+
+from normspec.files import write_atomically
+
+
+def record(scripts: list[str]) -> int:
+    """Record these scripts, or all. One that is skipped, or fails, keeps its stored output."""
+    named = {f"{Path(script).stem}.py" for script in scripts}
+    if unknown := named - {finding.script for finding in findings()}:
+        print(f"Not in findings.toml: {', '.join(sorted(unknown))}", file=sys.stderr)
+        return 2
+    chosen = [finding for finding in findings() if finding.script in named or not named]
+    done = []
+    for family in dict.fromkeys(finding.family for finding in chosen):
+        # A process for each framework, since they change its global settings.
+        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+            done += [_record(finding, pool) for finding in chosen if finding.family == family]
+    return 0 if all(done) else 2
+
+
+def _record(finding: Finding, pool: ProcessPoolExecutor) -> bool:
+    """False if the script could have run, and failed."""
+    if all(map(_is_on_gpu, finding.targets)) and not shutil.which("nvidia-smi"):
+        print(f"Skipped {finding.script}: there is no GPU")
+        return True
+    try:
+        text = pool.submit(_output, FOLDER / finding.script).result()
+    except ModuleNotFoundError as error:
+        print(f"Skipped {finding.script}: {error}")
+        return True
+    except Exception as error:
+        print(f"Not recorded: {finding.script} raised {error!r}", file=sys.stderr)
+        return False
+    finding.printed.parent.mkdir(exist_ok=True)
+    write_atomically(finding.printed, text.encode())
+    return True
+
+
+def _is_on_gpu(target: str) -> bool:
+    return target in GPU_TARGETS or target.endswith(":cuda")
+
+
+def _output(script: Path) -> str:
+    with redirect_stdout(io.StringIO()) as output:
+        runpy.run_path(str(script), run_name="__main__")
+    return output.getvalue().replace(sysconfig.get_path("purelib") + os.sep, "")
