@@ -5,7 +5,6 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
-import pytest
 from bs4 import BeautifulSoup
 
 from normspec.results.storage import load_reports
@@ -32,14 +31,6 @@ def ids(path):
 def follow(path, address):
     link = urlsplit(address)
     return (path.parent / link.path).resolve() if link.path else path, link.fragment
-
-
-@pytest.fixture(scope="module")
-def site(tmp_path_factory):
-    out = tmp_path_factory.mktemp("site").resolve()
-    done = python("-m", "sphinx", "-W", "-q", DOCS, out)
-    assert done.returncode == 0, done.stderr
-    return out
 
 
 def test_every_link_leads_somewhere(site):
