@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from importlib import import_module
 from importlib.machinery import SourceFileLoader
@@ -16,12 +17,14 @@ from typing import Any
 
 from normspec_adapters.adapter import Adapter
 from normspec_adapters.backends import BUILTINS
+from normspec_adapters.devices import INTERPRETED, is_interpreted
 from normspec_adapters.errors import SetupError, choose
 from normspec_adapters.layers import framework_of
 from normspec_adapters.names import hint, is_helper, meant_by
 from normspec_adapters.operators import SIGNATURES
 
 ENTRY_POINTS = "normspec.targets"
+_YES = ("1", "y", "yes", "on", "true")  # as Triton reads its variables
 
 
 def installed_targets() -> list[str]:
@@ -32,8 +35,12 @@ def installed_targets() -> list[str]:
 
 def library_of(target: str, arrays: str | None) -> str:
     """The array library that a target is known to use, without importing anything."""
+    return _arrays_of(target, arrays).partition(":")[0]
+
+
+def _arrays_of(target: str, arrays: str | None) -> str:
     builtin = BUILTINS.get(target.lower())
-    return (arrays or (builtin.arrays if builtin else "")).partition(":")[0]
+    return arrays or (builtin.arrays if builtin else "")
 
 
 def load_target(
@@ -52,7 +59,8 @@ def load_target(
     name, home = None, target
     if isinstance(target, str | Path):
         name = str(target)
-        home, target = _found(name)
+        with _importing(_arrays_of(name, arrays)):
+            home, target = _found(name)
     has_functions = any(isroutine(getattr(target, each, None)) for each in SIGNATURES)
     has_adapter = isinstance(getattr(target, "adapter", None), Adapter)
     if of_layer and framework_of(target) and not has_functions and not has_adapter:
@@ -60,10 +68,26 @@ def load_target(
     else:
         adapter = _as_adapter(target, name)
         ignored = sorted({*adapter.ignored, *_ignored(target, adapter), *_ignored(home, adapter)})
+    arrays = _labelled(arrays or adapter.arrays)
     declared = adapter.declared.declare(conventions or {})
-    return replace(
-        adapter, arrays=arrays or adapter.arrays, conventions=declared.as_dict(), ignored=ignored
-    )
+    return replace(adapter, arrays=arrays, conventions=declared.as_dict(), ignored=ignored)
+
+
+def _importing(arrays: str) -> AbstractContextManager[Any]:
+    """A file of kernels may ask about the GPU as it is imported."""
+    if not is_interpreted(arrays):
+        return nullcontext()
+    from normspec_adapters.arrays import load_library
+
+    return load_library(arrays).scope("float32")
+
+
+def _labelled(arrays: str) -> str:
+    """Under TRITON_INTERPRET a kernel is interpreted, wherever its tensors are."""
+    triton, asked = "triton" in sys.modules, os.environ.get("TRITON_INTERPRET", "").lower() in _YES
+    if arrays.lower().startswith("torch") and triton and asked:
+        return f"torch:{INTERPRETED}"
+    return arrays
 
 
 def import_target(name: str) -> Any:

@@ -32,6 +32,7 @@ SURVEYED = {
     "tensorflow-fused": ["batch_norm"],
     "ggml": ["layer_norm", "rms_norm", "group_norm"],
 }
+KERNELS = ["liger", "fla", "flash-attn", "pallas"]
 TARGETS = [
     name
     for name in BUILTINS
@@ -101,6 +102,14 @@ def assert_agrees(target, function, **changes):
 )
 def test_forward(target, op):
     assert_agrees(target, op)
+
+
+@pytest.mark.parametrize("target", KERNELS)
+def test_kernel_libraries_run_interpreted(target):
+    if not all(map(find_spec, BUILTINS[target].needs)):
+        pytest.skip(f"the extra {target} is not installed")
+    assert load(target).library.device == "interpreted"
+    assert_agrees(target, "layer_norm")
 
 
 @pytest.mark.parametrize("target", ["torch", "flax", "equinox", "keras", "mlx"])

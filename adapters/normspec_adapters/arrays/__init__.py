@@ -2,7 +2,9 @@
 
 from importlib import import_module
 
+from normspec_adapters.arrays.interpreted import interpreted_library
 from normspec_adapters.arrays.library import Library, NoGradient
+from normspec_adapters.devices import is_interpreted
 from normspec_adapters.errors import choose
 from normspec_adapters.extras import require
 
@@ -26,6 +28,8 @@ def load_library(arrays: str) -> Library:
     spelt, _, device = arrays.partition(":")
     name = choose("array library", spelt.replace("-", "_"), LIBRARIES)
     require(name, extra=LIBRARIES[name])
+    if is_interpreted(arrays):
+        return interpreted_library(name)
     glue = import_module(f"{__name__}.{name}_arrays")
     library: Library = glue.Arrays(device.strip().lower())
     return library

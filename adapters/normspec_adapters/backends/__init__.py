@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import NamedTuple
 
 from normspec_adapters.adapter import Adapter
+from normspec_adapters.devices import INTERPRETED
 from normspec_adapters.extras import require
 
 
@@ -42,8 +43,13 @@ def _runtime(module: str, arrays: str, *packages: str) -> Builtin:
     return Builtin(f"{module}:adapter", arrays, packages, packages[-1], default=False)
 
 
-def _triton(module: str, package: str, extra: str) -> Builtin:
-    return Builtin(f"{module}:adapter", "torch:cuda", ("torch", "triton", package), extra, False)
+def _kernels(name: str, module: str, library: str, *needs: str) -> dict[str, Builtin]:
+    """A library of kernels for a GPU: in its interpreter, and on CUDA."""
+    extra = name if needs else library
+    plain = Builtin(
+        f"{module}:adapter", f"{library}:{INTERPRETED}", (library, *needs), extra, False
+    )
+    return {name: plain, f"{name}:cuda": plain._replace(arrays=f"{library}:cuda")}
 
 
 def _reference(arrays: str, extra: str, *, default: bool) -> Builtin:
@@ -85,10 +91,10 @@ BUILTINS = {
     "tensorflow": _runtime("tensorflow_nn", "tensorflow", "tensorflow"),
     "tensorflow-fused": _runtime("tensorflow_fused", "tensorflow", "tensorflow"),
     "ggml": _runtime("ggml_ops", "numpy", "ggml"),
-    "liger:cuda": _triton("liger", "liger_kernel", "liger"),
-    "fla:cuda": _triton("fla_norm", "fla", "fla"),
-    "flash-attn:cuda": _triton("flash_attention", "flash_attn", "flash-attn"),
-    "pallas:cuda": Builtin("jax_pallas:adapter", "jax:cuda", ("jax",), "jax", False),
+    **_kernels("liger", "liger", "torch", "triton", "liger_kernel"),
+    **_kernels("fla", "fla_norm", "torch", "triton", "fla"),
+    **_kernels("flash-attn", "flash_attention", "torch", "triton", "flash_attn"),
+    **_kernels("pallas", "jax_pallas", "jax"),
     "reference-fused": Builtin("fused_reference:adapter", "numpy", ("numpy",), "numpy", False),
     "reference-torch": _reference("torch", "torch", default=False),
     "reference-jax": _reference("jax", "jax", default=False),

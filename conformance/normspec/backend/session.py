@@ -22,10 +22,12 @@ from normspec.cases.cost import Meter
 from normspec.cases.fill import fill
 from normspec.cases.fixed import fitted
 from normspec.cases.geometry import extent, plainest
+from normspec.cases.interpreted import TOO_LARGE, Ceiling
 from normspec.cases.matrix import leaves_one_value
 from normspec.oracle.judge import judge
 from normspec.oracle.outcome import Outcome
 from normspec_adapters import Adapter, Conventions, NotApplicable, Unsupported
+from normspec_adapters.devices import is_interpreted
 
 GIANT = 2**31
 """The elements from which a case can only be built on the device."""
@@ -71,6 +73,9 @@ class Session:
         """Of the calls that learnt what it takes. They are a kernel's first, and count too."""
         self.widths: Sequence[int] = ()
         """The user's own, which may be the only ones that it takes."""
+        self.ceiling: Ceiling | None = None
+        """Beyond it an interpreter is too slow, and only `shapes` are tried."""
+        self.shapes: Sequence[tuple[int, ...]] = ()
         self._forms: dict[Case, Form | None] = {}
         self._answers: dict[tuple[str, str], bool] = {}
         """Whether a function gives a result on any call in a dtype, once that is known."""
@@ -85,7 +90,14 @@ class Session:
     def compiles(self) -> bool:
         """Whether each new shape is costly."""
         declared = self.adapter.compiles
-        return self.adapter.library.compiles if declared is None else declared
+        return self.adapter.library.compiles if declared is None or self.interpreted else declared
+
+    @property
+    def interpreted(self) -> bool:
+        return is_interpreted(self.adapter.arrays)
+
+    def new_meter(self) -> Meter:
+        return Meter(compiles=self.compiles, interpreted=self.interpreted)
 
     def declaring(self, changes: Mapping[str, str]) -> Self:
         """This session, had the backend declared other conventions."""
@@ -173,6 +185,8 @@ class Session:
             case = case.but(running="none")
         require_within(self.adapter.limits, case := self.fit(case))
         derived = kernel_for(self.adapter, case).derived
+        if self.ceiling and not self.ceiling.admits(case) and case.shape not in self.shapes:
+            raise NotApplicable(TOO_LARGE)
         if derived and (case.function, case.dtype) in self._outside:
             raise autodiff.unsupported(case)
         case = case if derived or not case.frozen else case.but(frozen=())

@@ -6,6 +6,7 @@ from typing import Any
 from normspec.cases.call import Call
 from normspec.cases.case import Case
 from normspec.cases.geometry import extent
+from normspec.cases.interpreted import rows
 
 CALL = 60_000
 """The fixed cost of a call. The unit is what a kernel spends on one element."""
@@ -14,6 +15,7 @@ JUDGING = 2
 GROUP = 6
 """What a kernel spends on each group, beside its elements."""
 COMPILATION = 500 * CALL
+INTERPRETED_ROW = CALL // 2
 
 
 def cost(elements: Any, distinct: Any, groups: Any) -> Any:
@@ -38,14 +40,17 @@ def specialisation(case: Case) -> Hashable:
 class Meter:
     """Adds up the cost of the calls that are made."""
 
-    def __init__(self, *, compiles: bool) -> None:
+    def __init__(self, *, compiles: bool, interpreted: bool = False) -> None:
         self.spent, self.calls = 0.0, 0
         self._compilation = COMPILATION * compiles
+        self._interpreted = interpreted
         self._compiled: set[Hashable] = set()
 
     def charge(self, call: Call) -> None:
         self.calls += 1
         self.spent += cost(call.case.size, (call.distinct or call).case.size, extent(call.case)[0])
+        if self._interpreted:
+            self.spent += INTERPRETED_ROW * rows(call.case)
         if self._compilation and (key := specialisation(call.case)) not in self._compiled:
             self._compiled.add(key)
             self.spent += self._compilation

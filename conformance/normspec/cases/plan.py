@@ -1,6 +1,7 @@
 """The covering arrays that a function is put through, and how much each profile spends on them."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
 from itertools import count
 from math import prod
 from typing import NamedTuple
@@ -9,12 +10,13 @@ from zlib import crc32
 import numpy as np
 
 from normspec.cases.case import Case
-from normspec.cases.cost import CALL, COMPILATION, Meter, cost
+from normspec.cases.cost import CALL, COMPILATION, INTERPRETED_ROW, Meter, cost
 from normspec.cases.covering import Covering
 from normspec.cases.factor import Factor, Level
 from normspec.cases.factors.arguments import MASK
 from normspec.cases.factors.data import FIRST
 from normspec.cases.geometry import is_valid, with_default_axes
+from normspec.cases.interpreted import Ceiling, rows_by_channel
 from normspec.cases.matrix import Array
 from normspec.cases.repeats import distinct_elements
 from normspec.cases.space import Choices, Row, Space
@@ -35,6 +37,7 @@ class Effort(NamedTuple):
     """How many cases Hypothesis tries on its way towards the largest error."""
     sequences: int = 0
     """How many runs its state machine makes."""
+    interpreted: bool = False
 
 
 EFFORTS = {
@@ -45,6 +48,11 @@ EFFORTS = {
 COMPILATIONS = {"quick": (8, 6), "standard": (52, 34), "thorough": (160, 120)}
 """For a backend that compiles, how many shapes the first array has: over axes, and by channel."""
 
+_INTERPRETED = {
+    "quick": Effort(125, 16, 2, Ceiling().elements, interpreted=True),
+    "standard": Effort(1200, 100, 2, Ceiling().elements, 10, 1, interpreted=True),
+    "thorough": Effort(22_000, 1200, 3, Ceiling().elements, 200, 20, interpreted=True),
+}
 _SHARES = {"bfloat16": 1, "float32": 1, "float16": 0.4, "float64": 0.25}
 """Of the standard profile's first array. Kernels are mostly written once for both dtypes of a
 kind, and each dtype gets other cases, so the two that models mostly run in get the most."""
@@ -58,8 +66,9 @@ _VARIATIONS = 4
 """How many cases share one compilation."""
 
 
-def effort_of(profile: str, plain: Case, *, compiles: bool) -> Effort:
-    effort, shapes = EFFORTS[profile], COMPILATIONS[profile][not plain.over_axes]
+def effort_of(profile: str, plain: Case, *, compiles: bool, interpreted: bool = False) -> Effort:
+    effort = (_INTERPRETED if interpreted else EFFORTS)[profile]
+    shapes = COMPILATIONS[profile][not plain.over_axes]
     paths = shapes * 1.1 * COMPILATION / CALL if compiles else effort.paths
     if compiles:
         effort = effort._replace(strength=2, largest=min(effort.largest, 2**21))
@@ -79,6 +88,7 @@ class Plan:
         largest: float = np.inf,
         *,
         compiles: bool = False,
+        interpreted: bool = False,
         most_rows: float = np.inf,
     ) -> None:
         self.space, self._most_rows = space, most_rows
@@ -88,6 +98,10 @@ class Plan:
         groups = _group_counts(base, least)
         costs = cost(elements, distinct_elements(elements, groups), groups)
         costs += compiles * COMPILATION
+        if interpreted:
+            rows = least[:, 0] if base.over_axes else rows_by_channel(base, *least.T[:2])
+            # These are the least of their bands, which end at up to four times as many.
+            costs = np.where(2 * rows <= Ceiling().rows, costs + INTERPRETED_ROW * rows, np.inf)
         self.covering = Covering(
             space, weigh, np.where(elements <= largest, costs, np.inf), strength
         )
@@ -146,14 +160,16 @@ def plans(
     small = Space(base, has, with_default_axes(base).shape, limits) if compiles else space
     room = 8 * (space.width or 0)  # Enough for a few rows, however wide they must be.
     largest, cheap = max(effort.largest, room), max(_SMALL, room)
+    plan = partial(Plan, interpreted=effort.interpreted)
     made = [
-        Plan(space, base, on_paths, effort.paths, effort.strength, largest, compiles=compiles),
-        Plan(small, base, in_pairs, effort.pairs + compiles * 2 * COMPILATION / CALL, 2, cheap),
+        plan(space, base, on_paths, effort.paths, effort.strength, largest, compiles=compiles),
+        plan(small, base, in_pairs, effort.pairs + compiles * 2 * COMPILATION / CALL, 2, cheap),
     ]
+    dear = compiles or effort.interpreted
     for shape in _readings(base, has, shapes):
         own = Space(base, has, shape, limits)
         # Every level meets the shape, whatever that costs. Pairs of them do if it is cheap.
-        rows = _EVERY_LEVEL + (not compiles and prod(shape) <= _SMALL) * int(effort.pairs)
+        rows = _EVERY_LEVEL + (not dear and prod(shape) <= _SMALL) * int(effort.pairs)
         made.append(Plan(own, base, with_shape, np.inf, most_rows=rows))
     return made
 

@@ -26,7 +26,11 @@ Clauses = Annotated[
 ]
 Arrays = Annotated[
     str | None,
-    Option(metavar="LIBRARY[:DEVICE]", help="The arrays that the functions take. [default: numpy]"),
+    Option(
+        metavar="LIBRARY[:DEVICE]",
+        help="The arrays that the functions take. torch:interpreted runs Triton kernels without a "
+        "GPU. [default: numpy]",
+    ),
 ]
 Conventions = Annotated[
     list[str] | None,

@@ -15,6 +15,7 @@ from normspec.results.extent import coverage, missing_gradients, overview, prese
 from normspec.results.faults import Fault, worst_first
 from normspec.results.gaps import gaps
 from normspec.text import printable
+from normspec_adapters.devices import is_interpreted
 from normspec_adapters.operators import OPS
 
 if TYPE_CHECKING:
@@ -84,6 +85,7 @@ def verdict(report: Report) -> Text:
     cases = report.cases or sum(result.cases for result in report.results)
     return Text.assemble(
         f"{printable(report.backend.name)}: ",
+        "interpreted, " * is_interpreted(report.backend.arrays),
         "" if report.complete else "INCOMPLETE, ",
         head,
         f", {_counted(len(shoulds), 'SHOULD clause')} not met" if shoulds else "",
@@ -130,6 +132,10 @@ def _warnings(report: Report) -> Iterator[Text]:
     yield Text(f"Results: {tally or 'none'}.", "dim")
     for sentence in (*report.backend.hints, *missing_gradients(report)):
         yield Text(printable(sentence), "yellow")
+    for each in report.support or ():
+        if is_interpreted(report.backend.arrays) and "interpreter" in each.declined:
+            sentence = f"{each.function} was not judged in {each.dtype}: {each.declined}."
+            yield Text(printable(sentence), "yellow")
     for gap in gaps(report):
         yield Text(printable(gap), "red")
     for entry in [] if report.settings.shard else report.stale:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 from normspec.backend.keywords import offered
 from normspec.backend.session import Session
 from normspec.cases.case import Case
-from normspec.cases.cost import CALL, Meter
+from normspec.cases.cost import CALL
+from normspec.cases.interpreted import LEFT_OUT
 from normspec.cases.plan import Plan, effort_of, endless, plans, seed_of
 from normspec.cases.space import Choices, Pick, Row, Space
 from normspec.checks.fused import showing_order
@@ -51,9 +52,11 @@ class Search:
         self._session, self._shapes, self._plain = session, settings.shapes, plain
         self._base = session.suit(offered(session.adapter.kernels[plain.function], plain))
         self._has, self._main = session.has(plain), SUBJECTS[plain.outputs[0]]
-        self._effort = effort_of(settings.profile, plain, compiles=session.compiles)
+        self._effort = effort_of(
+            settings.profile, plain, compiles=session.compiles, interpreted=session.interpreted
+        )
         self._ledger = Ledger(session, selected, known)
-        self._meter = Meter(compiles=session.compiles)
+        self._meter = session.new_meter()
         self._seeds = count(seed := seed_of(settings.seed, plain), 10)
         self._draws = endless(draws, seed)
         self._space = Space(self._base, self._has, limits=session.adapter.limits)
@@ -78,7 +81,7 @@ class Search:
             explorer = Explorer(self._session, self._ledger, self._base, self._has, self._omissions)
             # Every other round is about the values alone, in which small errors hide.
             explorer.explore(self._effort, next(self._seeds), values_only=self._rounds % 2 == 1)
-        left_out = self._omissions.words()
+        left_out = [LEFT_OUT] * self._session.interpreted + self._omissions.words()
         left_out += ["nothing more: even the plainest call fails"] * (not self._can_go_on)
         base, calls = self._base, self._meter.calls
         coverage = Coverage(

@@ -1,6 +1,7 @@
 """Everything that needs the backend loaded."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,7 @@ from normspec.backend.state import insulated
 from normspec.cases.case import Case
 from normspec.cases.fixed import LARGEST, fixed_factors
 from normspec.cases.geometry import plainest
+from normspec.cases.interpreted import Ceiling
 from normspec.cases.space import Choices
 from normspec.checks.catalogue import CHECKS
 from normspec.checks.procedures import values
@@ -54,6 +56,8 @@ class Worker:
         self.session = session(adapter)
         self.settings = settings
         self.session.widths = [shape[-1] for shape in settings.shapes]
+        self.session.shapes = settings.shapes
+        self.session.ceiling = Ceiling() if self.session.interpreted else None
         self._target = str(target) if isinstance(target, str | Path) else ""
         self._declared = dict(conventions or {})
         self._searches: dict[Case, Search] = {}
@@ -114,6 +118,8 @@ class Worker:
             # The arrays of other units are large, and done with.
             self._searches = {c: s for c, s in self._searches.items() if (c.op, c.dtype) == unit}
             selected = {cell.clause for cell in cells(self.settings, unit)}
+            if self.session.interpreted:  # A hundred rows say nothing of 65,536.
+                selected -= {"size.many-groups"}
             if not selected & SEARCHED or not self.session.takes(plain):
                 return self._with_first_calls(Searched({}, support=self._support(plain)))
             self._searches[plain] = Search(
@@ -149,4 +155,12 @@ class Worker:
         return found
 
     def explain(self, findings: list[Finding]) -> list[Failure]:
-        return explain(self.session, findings)
+        usual = self.session.ceiling
+        # A failure at the user's own shape is shrunk through the sizes below it.
+        self.session.ceiling = usual and reduce(
+            Ceiling.raised_to, (f.case for f in findings), usual
+        )
+        try:
+            return explain(self.session, findings)
+        finally:
+            self.session.ceiling = usual

@@ -45,7 +45,7 @@ class Recorded(Session):
     """A backend that has answered already: it knows the exported cases and no others."""
 
     live = False
-    compiles = False
+    compiles = interpreted = False
 
     def __init__(self, manifest: Manifest, inputs: Path, outputs: Path, conventions: Conventions):
         self.conventions = conventions

@@ -11,7 +11,7 @@ import numpy as np
 
 from normspec.backend.support import capabilities, kernel_for
 from normspec.cases.case import Case
-from normspec.cases.cost import CALL, COMPILATION, Meter, cost
+from normspec.cases.cost import CALL, COMPILATION, INTERPRETED_ROW, cost
 from normspec.cases.geometry import extent, is_valid
 from normspec.diagnosis.conditions.features import LONG_AXES, features_of
 from normspec.diagnosis.conditions.sizes import Size, free_dimensions, sizes_of
@@ -23,6 +23,7 @@ from normspec.oracle.outcome import Problem
 PROPOSALS = 40
 """How many variations are made in the hope that one has what is wanted."""
 _TRIES, _COMPILATIONS = 250, 40
+_INTERPRETED_ROWS = 2000
 _LARGEST = 2**23
 FAINT = 1000
 """An error so many times smaller than a fault's is that of another, and counts as a pass."""
@@ -59,9 +60,11 @@ class Examples:
         self.read = cache(lambda trait, case: trait.read(case))
         self._experiment, self._values, self._seeds = experiment, values, count(first.seed + 1)
         self._diagnosis = diagnosis
-        self._meter, self._tries = Meter(compiles=session.compiles), 0
+        self._meter, self._tries = session.new_meter(), 0
         usual = 4 * cost(first.size, 0, extent(first)[0]) + CALL
         self._budget = _COMPILATIONS * COMPILATION if session.compiles else _TRIES * usual
+        if session.interpreted and not session.compiles:
+            self._budget = _INTERPRETED_ROWS * INTERPRETED_ROW
 
     @property
     def exhausted(self) -> bool:

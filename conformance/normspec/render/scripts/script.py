@@ -44,6 +44,8 @@ def _script(session: Recorder, target: str, check: Check, case: Case, steps: lis
     adapter, text = session.adapter, "\n".join(steps)
     glue, clause = GLUE[adapter.library.name], clauses()[check.clause]
     derived = case.function not in adapter.given
+    # The interpreter's mends are normspec's, so such a script is for the GPU itself.
+    device = "cuda" if session.interpreted else adapter.arrays.partition(":")[2]
     functions = {"kernel": case.op if derived else case.function}
     functions |= {"forward_kernel": case.op} if case.saved else {}
     imports = ["import base64", "import zlib", "from math import inf, nan", ""]
@@ -51,7 +53,7 @@ def _script(session: Recorder, target: str, check: Check, case: Case, steps: lis
     parts = [
         f'"""normspec {spec_version()}, {clause.id} ({clause.level}): {clause.title}."""',
         "\n".join([*imports, "import numpy as np", glue.imports]).strip(),
-        f"DEVICE = {adapter.arrays.partition(':')[2]!r}",
+        f"DEVICE = {device!r}",
         glue.setup,
         "watched, given_before, returned = {}, {}, []",
         "state = None" * ("state=state" in text),

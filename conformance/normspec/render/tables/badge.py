@@ -7,6 +7,7 @@ from normspec.render.tables.verdicts import broken_musts, must_rank, verdict
 from normspec.results.gaps import gaps
 from normspec.results.report import Report
 from normspec.text import printable
+from normspec_adapters.devices import INTERPRETED, is_interpreted
 
 # Each holds white text at a contrast of 4.5 or more.
 GREEN, BLUE, RED, GREY = "#1a7f37", "#0969da", "#cf222e", "#6e7781"
@@ -38,7 +39,8 @@ def as_svg(report: Report) -> str:
 
 def _message(report: Report) -> tuple[str, str]:
     musts = [result for result in report.results if result.level == "MUST"]
-    cut = f" ({', '.join(limits(report))})" if limits(report) else ""
+    words = [*[INTERPRETED] * is_interpreted(report.backend.arrays), *limits(report)]
+    cut = f" ({', '.join(words)})" if words else ""
     if count := broken_musts(musts):
         worst = f", worst: {rank}" if (rank := must_rank(musts)) else ""
         return f"{count} MUST failed{worst}{cut}", RED

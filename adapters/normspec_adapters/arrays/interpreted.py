@@ -1,0 +1,45 @@
+"""Arrays on the device `interpreted`, for Triton and for Pallas."""
+
+from contextlib import AbstractContextManager
+from importlib.metadata import version
+from typing import Any
+
+from normspec_adapters.arrays.library import Library
+from normspec_adapters.devices import INTERPRETED
+from normspec_adapters.errors import SetupError
+from normspec_adapters.extras import require
+
+
+def interpreted_library(name: str) -> Library:
+    if name not in ("torch", "jax"):
+        raise SetupError(f"{name} has no interpreter. Triton's is torch:{INTERPRETED}.")
+    library = _triton() if name == "torch" else _pallas()
+    library.device = INTERPRETED
+    return library
+
+
+def _triton() -> Library:
+    require("triton", extra="triton")
+    try:
+        from normspec_adapters.interpreter import interpreting, trial
+
+        reason = "" if trial.works() else "it computes a wrong value"
+    except Exception as error:
+        reason = f"{type(error).__name__}: {error}"
+    if reason:
+        found = f"The interpreter of Triton {version('triton')} cannot be used ({reason})."
+        raise SetupError(f"{found} That of Triton 3.9 can.")
+    from normspec_adapters.arrays.torch_arrays import Arrays
+
+    class Interpreted(Arrays):
+        def scope(self, dtype: str) -> AbstractContextManager[Any]:
+            return interpreting()
+
+    return Interpreted("cpu")
+
+
+def _pallas() -> Library:
+    """A Pallas kernel chooses its interpreter itself, by `interpret=True`."""
+    from normspec_adapters.arrays.jax_arrays import Arrays
+
+    return Arrays("cpu")
