@@ -29,7 +29,7 @@ def interpreting() -> Iterator[None]:
             yield
     except Exception as error:
         if _NO_GPU.search(str(error)):
-            raise NotApplicable("the code around the kernel needs a GPU, not an interpreter") from error
+            raise NotApplicable("the wrapper needs a GPU, not an interpreter") from error
         raise
     finally:
         for owner, name, value in found:
