@@ -45,10 +45,7 @@ def _runtime(module: str, arrays: str, *packages: str) -> Builtin:
 
 def _kernels(name: str, module: str, library: str, *needs: str) -> dict[str, Builtin]:
     """A library of kernels for a GPU: in its interpreter, and on CUDA."""
-    extra = name if needs else library
-    plain = Builtin(
-        f"{module}:adapter", f"{library}:{INTERPRETED}", (library, *needs), extra, False
-    )
+    plain = Builtin(f"{module}:adapter", f"{library}:{INTERPRETED}", (library, *needs), name, False)
     return {name: plain, f"{name}:cuda": plain._replace(arrays=f"{library}:cuda")}
 
 
@@ -94,7 +91,7 @@ BUILTINS = {
     **_kernels("liger", "liger", "torch", "triton", "liger_kernel"),
     **_kernels("fla", "fla_norm", "torch", "triton", "fla"),
     **_kernels("flash-attn", "flash_attention", "torch", "triton", "flash_attn"),
-    **_kernels("pallas", "jax_pallas", "jax"),
+    **_kernels("pallas", "jax_pallas", "jax", "jax.experimental.pallas.ops.gpu.layer_norm"),
     "reference-fused": Builtin("fused_reference:adapter", "numpy", ("numpy",), "numpy", False),
     "reference-torch": _reference("torch", "torch", default=False),
     "reference-jax": _reference("jax", "jax", default=False),

@@ -1,4 +1,4 @@
-"""JAX: the Pallas kernels in `jax.experimental.pallas.ops.gpu`."""
+"""JAX: the Pallas kernels in `jax.experimental.pallas.ops.gpu`. JAX 0.12.1 removed them."""
 
 from importlib.metadata import version
 from typing import Any
