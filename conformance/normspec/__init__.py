@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from normspec import strategies as strategies
     from normspec.api import check, replay
     from normspec.layers import identify
+    from normspec.models import audit, compare
     from normspec.pytest_suite import suite
     from normspec.results.report import Report
     from normspec.results.storage import load_reports, save_reports
@@ -20,7 +21,9 @@ __all__ = [
     "SetupError",
     "Unsupported",
     "assert_correct",
+    "audit",
     "check",
+    "compare",
     "identify",
     "load_reports",
     "replay",
@@ -32,6 +35,7 @@ __all__ = [
 _HOMES = {
     "normspec.api": ("check", "replay"),
     "normspec.layers": ("identify",),
+    "normspec.models": ("audit", "compare"),
     "normspec.pytest_suite": ("suite",),
     "normspec.results.report": ("Report",),
     "normspec.results.storage": ("load_reports", "save_reports"),

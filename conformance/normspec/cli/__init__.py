@@ -36,7 +36,7 @@ def _dispatch() -> None:
 def _app() -> "Typer":
     from typer import Typer
 
-    from normspec.cli import backend, identify, publishing, run, vectors
+    from normspec.cli import backend, identify, models, publishing, run, vectors
     from normspec.cli.command import Command, checking_paths
 
     app = Typer(
@@ -52,6 +52,8 @@ def _app() -> "Typer":
         backend.show,
         backend.replay,
         identify.identify,
+        models.audit,
+        models.compare,
         vectors.export,
         vectors.judge,
         publishing.table,

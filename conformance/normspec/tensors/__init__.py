@@ -69,7 +69,7 @@ def assert_correct(
         if outcome.problems:
             lines = _failure(outcome, given, declared, model)
         else:
-            lines = _unjudged(outcome, declared, model)
+            lines = unjudged(outcome, declared, model)
     if lines:
         case = outcome.call.case
         head = f"{case.function} on {case.dtype} x of shape {case.shape}"
@@ -79,17 +79,18 @@ def assert_correct(
 def _failure(outcome: Outcome, given: Outcome, conventions: Conventions, model: Model) -> list[str]:
     found = causes(outcome, given, conventions, model)
     explained = [f"{'or   ' if at else 'cause'}: {text}" for at, text in enumerate(found)]
-    return ["is wrong:", *map(_told, outcome.problems), *explained]
+    return ["is wrong:", *map(told, outcome.problems), *explained]
 
 
-def _told(problem: Problem) -> str:
+def told(problem: Problem) -> str:
+    """A problem's message, with the size of its error."""
     if not problem.output or not 0 < problem.error < np.inf:
         return problem.message
     share = float(f"{100 * problem.error:.2g}")
     return f"{problem.message}; up to {share:g}% of a typical value"
 
 
-def _unjudged(outcome: Outcome, conventions: Conventions, model: Model) -> list[str]:
+def unjudged(outcome: Outcome, conventions: Conventions, model: Model) -> list[str]:
     """Why some output could not be judged at all, if that is so."""
     assert outcome.judged_as
     call, case = outcome.judged_as[0], outcome.call.case

@@ -1,0 +1,48 @@
+"""Running a model under a watcher: one file of glue for each framework."""
+
+from collections.abc import Callable, Mapping, Sequence
+from importlib import import_module
+from typing import Any, Protocol, cast
+
+from normspec.layers.contents import dtype_of
+from normspec.models.module import Module
+from normspec.models.watching import Watcher
+from normspec.tensors.host import on_host
+from normspec.text import printable
+from normspec_adapters import SetupError
+
+# Keras is first, since on its PyTorch backend a layer is a torch.nn.Module too.
+_BASES = {
+    "keras.src.layers.layer.Layer": "keras_layers",
+    "torch.nn.modules.module.Module": "pytorch",
+    "flax.linen.module.Module": "flax_linen",
+    "flax.nnx.module.Module": "flax_nnx",
+}
+
+
+class Framework(Protocol):
+    def run(
+        self, model: Any, inputs: Sequence[Any], keywords: Mapping[str, Any], watcher: Watcher
+    ) -> list[Module]:
+        """Call the model once, leave it as it was, and return all its modules."""
+
+
+def framework_of(model: Any) -> Framework:
+    bases = {f"{each.__module__}.{each.__name__}" for each in type(model).__mro__}
+    for base, name in _BASES.items():
+        if base in bases:
+            return cast("Framework", import_module(f"{__name__}.{name}"))
+    what = f"The class {model.__name__}" if isinstance(model, type) else f"A {type(model).__name__}"
+    raise SetupError(
+        f"{printable(what, 80)} is not a model. "
+        "Give an instance of a PyTorch, Flax (linen or NNX) or Keras module."
+    )
+
+
+def converted(value: Any, owns: Callable[[Any], bool], put: Callable[[Any], Any]) -> Any:
+    """Inputs, with each array of another library made the framework's own."""
+    if type(value) in (list, tuple):
+        return type(value)(converted(each, owns, put) for each in value)
+    if type(value) is dict:
+        return {key: converted(each, owns, put) for key, each in value.items()}
+    return put(on_host("an input", value).copy()) if dtype_of(value) and not owns(value) else value
