@@ -182,7 +182,7 @@ def test_flax():
     from flax import linen, nnx
 
     report = check(linen.BatchNorm(momentum=0.9), "running.variance", shapes=[(4, 8)])
-    assert report.passed, report
+    assert statuses(report)["running.variance"] == "pass", report
     assert "momentum = 0.9 on the old value as stated" in report.backend.note
     layer = nnx.RMSNorm(8, dtype=jax.numpy.bfloat16, rngs=nnx.Rngs(0))
     report = check(layer, "eps.inside-sqrt")
