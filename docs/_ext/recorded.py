@@ -18,11 +18,11 @@ CPU_TARGETS = [name for name in BUILTINS if name != "cupy" and not name.endswith
 GPU_TARGETS = [
     "cupy",
     "torch:cuda",
-    "jax:cuda",
-    "flax:cuda",
     "docs/examples/cupy_kernel.py",
     "docs/examples/triton_kernel.py",
+    *(name for name in BUILTINS if name.endswith(":cuda") and name != "torch:cuda"),
 ]
+"""The most valuable first, since time on a GPU may run out."""
 
 
 class Point(msgspec.Struct):
