@@ -2,7 +2,7 @@
 
 python docs/record.py [TARGET ...] [--gpu] [OPTIONS OF normspec run]
 python docs/record.py --findings [SCRIPT ...]
-python docs/record.py --check
+python docs/record.py --readme [--check]
 """
 
 import os
@@ -18,6 +18,8 @@ from tempfile import TemporaryDirectory
 import msgspec
 
 from normspec.files import write_atomically
+from normspec.render.tables.markers import refresh
+from normspec.render.tables.render import markdown
 from normspec.results.storage import load_reports, save_reports
 from normspec.runner.processes import default_jobs
 
@@ -25,7 +27,8 @@ sys.path.insert(0, str(Path(__file__).parent / "_ext"))
 
 import error_curve
 import printed
-from recorded import CPU_TARGETS, DOCS, GPU_TARGETS, curve_path, report_path, report_paths
+import summaries
+from recorded import CPU_TARGETS, DOCS, GPU_TARGETS, curve_path, report_path
 
 # It compiles for seconds on each new kind of input.
 USUAL_OPTIONS = {"torch-compile": ["--dtype", "float32"]}
@@ -56,10 +59,10 @@ def record(target: str, options: list[str]) -> bool:
         (report,) = load_reports(draft)
     if not report.complete:
         return False
-    save_reports([report], report_path(target))
-    curve = measured.result()
     path = curve_path(target)
     path.parent.mkdir(parents=True, exist_ok=True)
+    save_reports([report], report_path(target))
+    curve = measured.result()
     if curve is None:
         path.unlink(missing_ok=True)
     else:
@@ -67,8 +70,12 @@ def record(target: str, options: list[str]) -> bool:
     return True
 
 
-def refresh_readme(*options: str) -> int:
-    return normspec("table", *report_paths(), "--update", DOCS.parent / "README.md", *options)
+def refresh_readme(*, check: bool = False) -> int:
+    table = markdown(summaries.headline_table())
+    stale = refresh(DOCS.parent / "README.md", "markdown", lambda _: table, write=not check)
+    if stale and check:
+        print("The README's table is stale. Run: python docs/record.py --readme")
+    return int(stale and check)
 
 
 def main(arguments: list[str]) -> int:
@@ -77,8 +84,8 @@ def main(arguments: list[str]) -> int:
         return 0
     if "--findings" in arguments:
         return printed.record([argument for argument in arguments if argument != "--findings"])
-    if "--check" in arguments:
-        return refresh_readme("--check")
+    if {"--readme", "--check"} & {*arguments}:
+        return refresh_readme(check="--check" in arguments)
     rest = [argument for argument in arguments if argument != "--gpu"]
     named = list(takewhile(lambda argument: not argument.startswith("-"), rest))
     targets = [*named, *GPU_TARGETS] if "--gpu" in arguments else named or CPU_TARGETS

@@ -1,40 +1,43 @@
-"""A page for each backend: its run, and each clause that it fails, with the counterexample."""
+"""A page for each backend: what it gets wrong, and an example of each failing result."""
 
 from html import escape
 
-from confirmed import findings
-from markup import clause_address, raw
-from recorded import runs
+from confirmed import Finding, confirmed_complaints, findings_in
+from counterexamples import example
+from markup import clause_address, raw, text
 from result_tables import framed
 
-from normspec.render.diff import where
+from normspec.render.tables.complaints import RANK_WORDS, Complaint
 from normspec.render.tables.model import Entry, Table
 from normspec.render.tables.render import markdown_text
-from normspec.render.tables.runs import Run, limits, observed_rounding
+from normspec.render.tables.runs import Choice, Run, limits, observed_rounding
 from normspec.render.tables.verdicts import FUSED, legend, verdict
-from normspec.results.faults import Fault, faults
-from normspec.results.records import RANKS, Result
-from normspec.results.replay import replay_command
+from normspec.results.faults import by_cell, faults
+from normspec.results.records import Cell
 from normspec.results.report import Report
 from normspec.spec import AREAS, clauses
 from normspec.text import printable
 from normspec_adapters.operators import DTYPES, OPS
 
 
-def toctree() -> str:
-    names = (run.page.removesuffix(".html") for run in runs() if run.page)
-    return "```{toctree}\n:hidden:\n\n" + "\n".join(names) + "\n```\n"
-
-
 def page(run: Run, report: Report) -> str:
-    parts = [f"# {markdown_text(printable(run.name))}", raw(_facts(report)), _by_operator(report)]
-    shown: dict[int, str] = {}
+    run = run._replace(page=run.page.rpartition("/")[2])
+    parts = [
+        # Fifty backends would crowd the sidebar, and the results lead to each.
+        "---\norphan: true\n---",
+        f"# {markdown_text(printable(run.name))}",
+        raw(_facts(report)),
+        "The [results](../results.md) set it beside the other backends.",
+        "## By operator and dtype",
+        _by_operator(run, report),
+    ]
+    if complaints := sorted(confirmed_complaints(report), key=lambda each: each.place):
+        items = "".join(_complaint(run, each) for each in complaints)
+        parts += ["## What it gets wrong", raw(f'<ul class="complaints">{items}</ul>')]
+    cards = _cards(report)
     for area in AREAS:
-        failed = [result for result in report.results if result.failed and result.area == area]
-        if failed:
-            ids = dict.fromkeys(result.clause for result in failed)
-            cards = (_card(report, [r for r in failed if r.clause == id], shown) for id in ids)
-            parts += [f"## {area}", raw("".join(cards))]
+        if its := [card for id, card in cards.items() if clauses()[id].area == area]:
+            parts += [f"## {area}", raw("".join(its))]
     # Most backends have few fused features, so the facts list those that they have.
     lacking = (r for r in report.results if r.status == "unsupported" and r.area != FUSED)
     reasons = dict.fromkeys(result.note for result in lacking if result.note)
@@ -59,71 +62,53 @@ def _facts(report: Report) -> str:
         "Run": f"normspec {report.suite_version}, {', '.join(run)}; {cases:,} cases judged",
     }
     command = f"normspec run {backend.target} --profile {settings.profile} --seed {settings.seed}"
-    rows = "".join(f"<dt>{name}</dt><dd>{_text(fact)}</dd>" for name, fact in facts.items() if fact)
-    return f'<dl class="facts">{rows}<dt>Command</dt><dd><code>{_text(command)}</code></dd></dl>'
+    rows = "".join(f"<dt>{name}</dt><dd>{text(fact)}</dd>" for name, fact in facts.items() if fact)
+    return f'<dl class="facts">{rows}<dt>Command</dt><dd><code>{text(command)}</code></dd></dl>'
 
 
-def _by_operator(report: Report) -> str:
+def _by_operator(run: Run, report: Report) -> str:
     def cell(op: str, dtype: str) -> Entry:
         results = [result for result in report.results if (result.op, result.dtype) == (op, dtype)]
         entry = verdict(results, whole=report.complete and not report.settings.clauses)
-        failed = (result for result in results if result.failed)
-        gravest = min(failed, key=lambda r: (r.level, [*RANKS, None].index(r.rank)), default=None)
-        return entry._replace(link=f"#{gravest.clause}") if gravest else entry
+        return entry._replace(link=run.example(results))
 
-    rows = [[Entry(op), *(cell(op, dtype) for dtype in DTYPES)] for op in OPS]
+    rows = [[Entry(str(Choice((op,)))), *(cell(op, dtype) for dtype in DTYPES)] for op in OPS]
     head = [*map(Entry, ("operator", *DTYPES))]
     return framed(Table(head, rows, legend(rows, marks=False)), "by-operator")
 
 
-def _card(report: Report, failed: list[Result], shown: dict[int, str]) -> str:
-    """One failing clause. A counterexample that several share is shown under the first."""
-    clause = clauses()[failed[0].clause]
+def _complaint(run: Run, complaint: Complaint) -> str:
+    label = RANK_WORDS[complaint.rank] if complaint.must else "SHOULD unmet"
+    link = f'<a href="{escape(run.example(complaint.results))}">{text(complaint.text)}</a>'
+    return f"<li><b>{label}:</b> {link}</li>"
+
+
+def _cards(report: Report) -> dict[str, str]:
+    """Each failing clause, with an example for each operator and dtype that fails it."""
+    confirmed: dict[Cell, str] = {}
+    for finding, complaint in findings_in(report):
+        for result in complaint.results:
+            confirmed[result.cell] = confirmed.get(result.cell, "") + _confirmation(finding)
+    its_faults = by_cell(faults(report))
+    examples: dict[str, str] = {}
+    for result in (result for result in report.results if result.failed):
+        cell = result.cell
+        shown = example(result, its_faults[cell], report.backend, confirmed.get(cell, ""))
+        examples[result.clause] = examples.get(result.clause, "") + shown
+    return {id: _card(id, body) for id, body in examples.items()}
+
+
+def _confirmation(finding: Finding) -> str:
+    link = f'<a href="../findings.html#{finding.anchor}">{text(finding.title.replace("`", ""))}</a>'
+    return f"<p><b>Confirmed without normspec:</b> {link}</p>"
+
+
+def _card(id: str, body: str) -> str:
+    clause = clauses()[id]
     level = clause.level.lower()
-    parts = [
-        f'<p class="clause-head"><span class="level {level}">{clause.level}</span> '
-        f"<strong>{escape(clause.title)}</strong> "
-        f'<a class="permalink" href="../{clause_address(clause.id)}">{clause.id}</a></p>',
-        f"<p>Not met by {_text(where(result.cell for result in failed))}.</p>",
-    ]
-    fresh = 0
-    for index, fault in enumerate(faults(report)):
-        if all(result.clause != clause.id for result in fault.results):
-            continue
-        if index in shown:
-            link = f'<a href="#counterexample-{index + 1}">under {shown[index]}</a>'
-            parts.append(f"<p>The counterexample {link} accounts for this too.</p>")
-        else:
-            parts.append(_counterexample(index, fault, report, opened=not fresh))
-            shown[index], fresh = clause.id, fresh + 1
-    parts += [
-        f'<p>Confirmed without normspec: <a href="../findings.html#{finding.anchor}">'
-        f"{escape(finding.title.replace('`', ''))}</a></p>"
-        for finding in findings()
-        if any(finding.explains(report.backend.target, result.cell) for result in failed)
-    ]
-    return f'<div class="clause {level}" id="{clause.id}">{"".join(parts)}</div>'
-
-
-def _counterexample(index: int, fault: Fault, report: Report, *, opened: bool) -> str:
-    failure = fault.failure
-    case = failure.case
-    values = failure.inputs | {"got": failure.got, "wanted": failure.want}
-    rows = "".join(
-        f"<dt>{_text(name)}</dt><dd><code>{_text(value)}</code></dd>"
-        for name, value in values.items()
-        if value
-    )
-    why = fault.explanation
-    cause = f"<p>Likely cause: {_text(why)}</p>" if why else ""
-    rank = f"<strong>{failure.rank}</strong>: " if failure.rank else ""
     return (
-        f'<details id="counterexample-{index + 1}"{" open" * opened}><summary>'
-        f"{rank}<code>{_text(case.function)}</code> in {_text(case.dtype)}, shape {case.shape}"
-        f'</summary><p>{_text(failure.message)}</p><dl class="facts">{rows}</dl>{cause}'
-        f"<pre>{escape(replay_command(failure, report.backend))}</pre></details>"
+        f'<div class="clause {level}" id="{id}"><p class="clause-head">'
+        f'<span class="level {level}">{clause.level}</span> '
+        f"<strong>{escape(clause.title.replace('`', ''))}</strong> "
+        f'<a class="permalink" href="../{clause_address(id)}">{id}</a></p>{body}</div>'
     )
-
-
-def _text(text: str) -> str:
-    return escape(printable(text))

@@ -1,41 +1,85 @@
-"""The page of findings."""
+"""The page of findings, worst first."""
 
 import ast
+from html import escape
+from itertools import groupby
 
-from confirmed import Finding, findings
+from backend_groups import grouped
+from confirmed import Finding, findings, findings_in
+from markup import clause_address, raw
 from recorded import runs
+
+from normspec.render.diff import where
+from normspec.render.tables.complaints import RANK_WORDS
+from normspec.spec import clauses
 
 
 def sections() -> str:
-    """A section for each finding, under the first backend that it names, MUST before SHOULD."""
-    backends: dict[str, list[str]] = {finding.targets[0]: [] for finding in findings()}
-    for finding in sorted(findings(), key=lambda finding: finding.level):
-        backends[finding.targets[0]].append(_section(finding))
-    return "\n".join(f"## {name}\n\n{''.join(each)}" for name, each in backends.items())
+    """The findings that break a MUST, by rank, and then those that do not."""
+
+    def place(finding: Finding) -> tuple[object, ...]:
+        return finding.level, finding.complaint.place[1:]
+
+    parts = [_by_backend()]
+    for title, its in groupby(sorted(findings(), key=place), _title):
+        parts += [f"## {title}", *map(_section, its)]
+    return "\n\n".join(parts)
+
+
+def _title(finding: Finding) -> str:
+    return RANK_WORDS[finding.complaint.rank] if finding.level == "MUST" else "SHOULD unmet"
+
+
+def _by_backend() -> str:
+    links = (
+        f'<a href="{run.page}#what-it-gets-wrong">{escape(run.name)}</a>&nbsp;({count})'
+        for its in grouped(runs()).values()
+        for run in its
+        if run.report is not None and (count := len(findings_in(run.report)))
+    )
+    return raw(f'<p class="about">The findings of one backend: {", ".join(links)}.</p>')
 
 
 def _section(finding: Finding) -> str:
-    pages = {run.name: run.page.replace(".html", ".md") for run in runs() if run.page}
-    targets = (f"[{name}]({pages[name]})" if name in pages else name for name in finding.targets)
-    covered = dict.fromkeys(f"`{cover.clause}`" for cover in finding.covers)
-    kind = f"Documented behaviour. {finding.documented}" if finding.documented else "A fault."
-    description = finding.docstring.partition("\n")[2].strip()
     after_docstring = ast.parse(finding.source).body[0].end_lineno
     code = "\n".join(finding.source.splitlines()[after_docstring:]).strip()
+    stored = finding.printed.exists()
+    printed = finding.printed.read_text("utf-8").rstrip() if stored else "(not recorded)"
+    kind = f"**Documented behaviour.** {finding.documented}" if finding.documented else ""
     return f"""({finding.anchor})=
 ### {finding.title}
 
-{description}
+{finding.docstring.partition("\n")[2].strip()}
 
-```{{container}} about
-<span class="level {finding.level.lower()}">{finding.level}</span>
-Seen in {", ".join(targets)}. Breaks {", ".join(covered)}. {kind}
-```
+{kind}
 
-```{{code-block}} python
+{raw(f'{_about(finding)}<pre class="printed">{escape(printed)}</pre>')}
+<details class="script"><summary>The script that printed this</summary>
+
+``````{{code-block}} python
 :caption: docs/findings/{finding.script}
 
 {code}
-```
+``````
 
+</details>
 """
+
+
+def _about(finding: Finding) -> str:
+    """How much it matters, and where it was seen."""
+    rank, results = finding.complaint.rank, finding.complaint.results
+    seen = {name: escape(name) for name in finding.targets}
+    for run in runs():
+        if run.report is not None and (its := finding.results_in(run.report)):
+            seen[run.report.backend.target] = f'<a href="{run.example(its)}">{escape(run.name)}</a>'
+    covered = {cover.clause for cover in finding.covers}
+    broken = (f'<a href="{clause_address(id)}">{id}</a>' for id in clauses() if id in covered)
+    cells = sorted((result.cell for result in results), key=lambda cell: cell[1:])
+    return (
+        f'<p class="about"><span class="level {finding.level.lower()}">{finding.level}</span> '
+        + f'<span class="rank {rank}">{rank}</span> ' * bool(rank)
+        + f"Seen in {', '.join(seen.values())}"
+        + f": {escape(where(cells))}" * bool(cells)
+        + f". Breaks {', '.join(broken)}.</p>"
+    )

@@ -11,22 +11,24 @@ import findings_page
 import groups_picture
 import result_tables
 import single_page
+import summaries
 from markup import raw
 from recorded import runs
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
-from normspec.render.tables.kinds import accuracy, conventions, overview
+from normspec.render.tables.kinds import conventions
 from normspec.spec import spec_folder
 
 PARTS: dict[str, Callable[[], str]] = {
-    "overview": partial(result_tables.show, overview),
-    "accuracy": partial(result_tables.show, accuracy),
+    "headline": summaries.headline,
+    "picker": summaries.picker,
+    "summary": summaries.table,
+    "areas": partial(result_tables.show, result_tables.areas),
     "conventions": partial(result_tables.show, conventions),
-    "clauses": partial(result_tables.show, result_tables.linked_clauses),
+    "clauses": result_tables.clause_table,
     "features": partial(result_tables.show, result_tables.features),
     "operators": partial(result_tables.show, result_tables.operators),
-    "backends": backend_pages.toctree,
     "findings": findings_page.sections,
     "error-picture": lambda: raw(error_picture.figure()),
     "groups-picture": lambda: raw(groups_picture.figure()),
@@ -45,6 +47,7 @@ def pages() -> dict[str, str]:
     return (
         spec
         | _earlier_versions()
+        | summaries.pages()
         | {
             run.page.removesuffix(".html"): backend_pages.page(run, run.report)
             for run in runs()
@@ -67,7 +70,7 @@ def _earlier_versions() -> dict[str, str]:
 
 def write_stubs(app: Sphinx, config: Config) -> None:
     """Sphinx finds pages only by their files, so give each an empty one that git ignores."""
-    for folder in (app.srcdir / "spec", app.srcdir / "backends"):
+    for folder in (app.srcdir / name for name in ("spec", "backends", summaries.FOLDER)):
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         (folder / ".gitignore").write_text("*\n")

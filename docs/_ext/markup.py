@@ -1,8 +1,15 @@
 """Small pieces that the generated pages share."""
 
 from functools import cache
+from html import escape
 
 from normspec.spec import clauses, spec_folder
+from normspec.text import printable
+
+
+def text(words: str) -> str:
+    """Words from a report, as HTML."""
+    return escape(printable(words, 2000))
 
 
 def raw(html: str) -> str:

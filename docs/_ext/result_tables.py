@@ -1,15 +1,16 @@
 """The site's tables: those of ``normspec table``, and two more for porting."""
 
 from collections.abc import Callable, Sequence
-from itertools import product
+from itertools import chain, islice, product
 
+from backend_groups import grouped
 from markup import clause_address, raw
 from recorded import runs
 
-from normspec.render.tables.kinds import by_clause, corner
+from normspec.render.tables.kinds import by_clause, overview
 from normspec.render.tables.model import Entry, Table
 from normspec.render.tables.render import html
-from normspec.render.tables.runs import Run
+from normspec.render.tables.runs import Run, corner
 from normspec.results.records import Result
 from normspec_adapters.operators import DTYPES, OPS
 
@@ -33,20 +34,49 @@ FEATURES = {
 
 def show(kind: Callable[[Sequence[Run]], Table]) -> str:
     """One table of every run, as Markdown."""
-    return framed(kind(runs()), kind.__name__.replace("_", "-"))
+    return framed(in_groups(kind, runs()), kind.__name__.replace("_", "-"))
+
+
+def in_groups(kind: Callable[[Sequence[Run]], Table], runs: Sequence[Run]) -> Table:
+    """A table with a row for each backend, in groups. Their notes are on their own pages."""
+    groups = grouped(runs)
+    table = kind([run for its in groups.values() for run in its])
+    rows = iter([first._replace(note=""), *rest] for first, *rest in table.rows)
+    headed = [[[Entry(name)], *islice(rows, len(its))] for name, its in groups.items()]
+    return table._replace(rows=[*chain(*headed)], legend=f"{table.legend} {not_run(runs)}".strip())
+
+
+def not_run(runs: Sequence[Run]) -> str:
+    names = [run.name for run in runs if run.report is None]
+    return f"Not run: {', '.join(names)}." * bool(names)
 
 
 def framed(table: Table, style: str) -> str:
-    """The table in a frame that scrolls, with its notes outside."""
+    """The table in a frame that scrolls and says so, with its notes outside."""
+    first, *rest = table.head
+    # The headings stay in view, so they are kept short.
+    legend = f"{table.legend} {first.detail and f'The table is of {first.detail}.'}".strip()
+    table = table._replace(head=[first._replace(detail=""), *rest], legend=legend)
     grid, notes = html(table).split("</table>")
-    return raw(f'<div class="results {style}" tabindex="0">{grid}</table></div>{notes}')
+    cue = '<p class="cue" aria-hidden="true">Scroll sideways for more columns →</p>'
+    frame = f'<div class="results {style}" tabindex="0">{grid}</table></div>'
+    return raw(f'<div class="frame">{cue}{frame}</div>{notes}')
 
 
-def linked_clauses(runs: Sequence[Run]) -> Table:
+def areas(runs: Sequence[Run]) -> Table:
+    """Backend by area, with each area leading to what it is about."""
+    table = overview(runs)
+    first, *rest = table.head
+    return table._replace(head=[first, *(e._replace(link="#areas") for e in rest)])
+
+
+def clause_table() -> str:
     """Clause by backend, with each clause leading to its text."""
-    table = by_clause(runs)
+    table = by_clause([run for its in grouped(runs()).values() for run in its])
+    first, *names = table.head
+    head = [first, *(name._replace(detail="", note="") for name in names)]
     rows = [[first._replace(link=clause_address(first.text)), *rest] for first, *rest in table.rows]
-    return table._replace(rows=rows)
+    return framed(table._replace(head=head, rows=rows), "by-clause")
 
 
 def operators(runs: Sequence[Run]) -> Table:

@@ -84,28 +84,14 @@ def test_the_picture_shades_the_right_faces(site):
     assert shaded == faces
 
 
-def test_each_failing_cell_leads_to_its_clause_and_counterexample(site):
-    path = site / "results.html"
-    cells = page(path).select(".linked-clauses td:is(.fail, .error, .should-unmet)")
-    reports = [report for file in DOCS.glob("results/*.json") for report in load_reports(file)]
-    failing = sum(len({r.clause for r in report.results if r.failed}) for report in reports)
-    assert len(cells) == failing > 0
-    for cell in cells:
-        target, clause = follow(path, cell.a["href"])
-        assert clause == cell.parent.th.a.text
-        card = page(target).find(id=clause)
-        assert card.select_one(".permalink")["href"].endswith(f".html#{clause}")
-        assert card.select("details dd, a[href^='#counterexample']"), cell
-
-
 def test_a_gpu_target_has_results_only_from_a_gpu(site):
-    rows = {row.th.find(string=True): row for row in page(site / "index.html").select("tbody tr")}
+    not_run = page(site / "results.html").select_one(".normspec-note").text.partition("Not run:")[2]
     for target in ("cupy", "torch:cuda", "jax:cuda", "flax:cuda"):
         file = DOCS / "results" / f"{target.replace(':', '-')}.json"
         if file.exists():
             assert load_reports(file)[0].backend.device != "cpu"
         else:
-            assert {cell.text for cell in rows[target].select("td")} == {"not run"}
+            assert target in not_run
 
 
 def test_the_table_in_the_readme_is_fresh():
@@ -115,6 +101,8 @@ def test_the_table_in_the_readme_is_fresh():
 
 def test_recording_keeps_what_was_run_and_names_what_was_not(tmp_path):
     shutil.copytree(DOCS / "_ext", tmp_path / "docs/_ext")
+    (tmp_path / "docs/findings").mkdir()
+    (tmp_path / "docs/findings/findings.toml").write_text("finding = []")
     script, readme = shutil.copy(DOCS / "record.py", tmp_path / "docs"), tmp_path / "README.md"
     readme.write_text("<!-- normspec-table -->\n<!-- /normspec-table -->\n")
     done = python(script, "numpy", "absent.py", "--clause", "eps.value", "--dtype", "float32")

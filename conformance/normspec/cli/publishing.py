@@ -26,8 +26,10 @@ def table(
         ),
     ] = None,
     kind: Annotated[
-        str, Option(metavar="overview|clauses|conventions|accuracy", help="Which table.")
+        str, Option(metavar="overview|summary|clauses|conventions|accuracy", help="Which table.")
     ] = "overview",
+    op: options.Ops = None,
+    dtype: options.Dtypes = None,
     output: Output = None,
     update: Annotated[
         Path | None, Option(metavar="FILE", help="Refresh the marked tables in this document.")
@@ -40,7 +42,7 @@ def table(
     from normspec.render.tables.kinds import KINDS
     from normspec.render.tables.markers import refresh
     from normspec.render.tables.render import FORMATS, SUFFIXES
-    from normspec.render.tables.runs import Run
+    from normspec.render.tables.runs import Choice, Run
     from normspec.text import printable
     from normspec_adapters.errors import SetupError, choose
 
@@ -51,7 +53,8 @@ def table(
     suffix = (update or output or Path()).suffix.lower()
     format = choose("format", format or SUFFIXES.get(suffix, "markdown"), FORMATS)
     kind = choose("kind", kind, KINDS)
-    runs = [Run.of(report) for report in _load(reports, output)]
+    choice = Choice.named(op or (), dtype or ())
+    runs = [Run.of(report).only(choice) for report in _load(reports, output)]
 
     def text(marked: str = "") -> str:
         return FORMATS[format](KINDS[choose("kind", marked or kind, KINDS)](runs))

@@ -1,16 +1,17 @@
-"""The four tables."""
+"""The kinds of table."""
 
 import math
 from collections.abc import Callable, Sequence
 
-from normspec.render.diff import common_spec_version
-from normspec.render.tables.model import Entry, Table
-from normspec.render.tables.runs import Run, observed_rounding, reports_of
+from normspec.render.tables.complaints import operator_names
+from normspec.render.tables.model import Entry, Table, figure
+from normspec.render.tables.runs import Run, corner, observed_rounding, reports_of
+from normspec.render.tables.summary import summary
 from normspec.render.tables.verdicts import FUSED, broken_musts, legend
-from normspec.spec import clauses, spec_version
+from normspec.spec import clauses
 from normspec.text import printable
 from normspec_adapters.conventions import Conventions
-from normspec_adapters.operators import DTYPES
+from normspec_adapters.operators import DTYPES, OPS
 
 MOST_COLUMNS_OF_WORDS = 6
 
@@ -38,7 +39,7 @@ def overview(runs: Sequence[Run]) -> Table:
         areas.setdefault(clause.partition(".")[0], []).append(clause)
 
     def cell(run: Run, area: str) -> Entry:
-        entry = run.verdict(areas[area], area)
+        entry = run.verdict(areas[area])
         if count := broken_musts(run.results(areas[area])):
             return entry._replace(text=f"{entry.text} {count}", mark=f"{entry.mark} {count}")
         return entry
@@ -54,7 +55,7 @@ def overview(runs: Sequence[Run]) -> Table:
 def by_clause(runs: Sequence[Run]) -> Table:
     """A row for each clause and a column for each backend."""
     rows = [
-        [Entry(printable(clause), detail=level), *(run.verdict([clause], clause) for run in runs)]
+        [Entry(printable(clause), detail=level), *(run.verdict([clause]) for run in runs)]
         for clause, level in _levels(runs).items()
     ]
     marks = len(runs) > MOST_COLUMNS_OF_WORDS
@@ -71,7 +72,7 @@ def conventions(runs: Sequence[Run]) -> Table:
     def cell(run: Run, name: str) -> Entry:
         if name == "rounding":
             return _rounding(run)
-        entry = run.verdict([shown_by[name]], "")
+        entry = run.verdict([shown_by[name]])
         declared = {} if run.report is None else run.report.backend.conventions
         if entry.text == "unsupported" or (entry.text == "not run" and name not in declared):
             return entry
@@ -89,7 +90,7 @@ def accuracy(runs: Sequence[Run]) -> Table:
     musts = [c for c in levels if c.startswith("accuracy.") and levels[c] == "MUST"]
 
     def cell(run: Run, dtype: str) -> Entry:
-        entry = run.verdict(musts, "accuracy", dtype)
+        entry = run.verdict(musts, dtype)
         ratios = [
             math.inf if result.worst is None else result.worst
             for result in run.results(musts, dtype)
@@ -97,30 +98,28 @@ def accuracy(runs: Sequence[Run]) -> Table:
         ]
         if not ratios:
             return entry
-        worst = _figure(max(ratios), 3)
+        worst = figure(max(ratios), 3)
         return entry._replace(text=f"{entry.text} {worst}", mark=f"{entry.mark} {worst}")
 
-    rows = [[run.heading, *(cell(run, dtype) for dtype in DTYPES)] for run in runs]
+    choice = runs[0].choice
+    dtypes, ops = choice.dtypes or DTYPES, choice.ops or OPS
+    rows = [[run.heading, *(cell(run, dtype) for dtype in dtypes)] for run in runs]
     key = (
         f"{legend(rows, marks=True)} A figure is the worst error over its bound, so up to 1 is"
         " allowed; inf is a failure with no finite figure, such as a NaN."
     )
-    return Table([corner("backend", runs), *map(Entry, DTYPES)], rows, key.strip(), marks=True)
+    if len(ops) > 1:
+        key += f" Each cell pools {operator_names(ops)}."
+    return Table([corner("backend", runs), *map(Entry, dtypes)], rows, key.strip(), marks=True)
 
 
 KINDS: dict[str, Callable[[Sequence[Run]], Table]] = {
     "overview": overview,
+    "summary": summary,
     "clauses": by_clause,
     "conventions": conventions,
     "accuracy": accuracy,
 }
-
-
-def corner(text: str, runs: Sequence[Run]) -> Entry:
-    """The first heading, which names the version of the spec that the table is about."""
-    reports = reports_of(runs)
-    version = common_spec_version(reports) if reports else spec_version()
-    return Entry(text, detail=f"normspec {printable(version, 200)}")
 
 
 def _levels(runs: Sequence[Run]) -> dict[str, str]:
@@ -138,7 +137,7 @@ def _knows_fused(runs: Sequence[Run]) -> bool:
 def _rounding(run: Run) -> Entry:
     """The order that was observed, and beneath it any that is declared."""
     if run.report is None:
-        return run.verdict([], "")
+        return run.verdict([])
     entry = _commonest(observed_rounding(run.report))
     declared = run.report.backend.conventions.get("rounding", "any")
     details = [entry.detail, f"declared {printable(declared)}" * (declared != "any")]
@@ -147,8 +146,8 @@ def _rounding(run: Run) -> Entry:
 
 def _default_eps(run: Run) -> Entry:
     if run.report is None:
-        return run.verdict([], "")
-    return _commonest({op: _figure(eps, 2) for op, eps in run.report.backend.default_eps.items()})
+        return run.verdict([])
+    return _commonest({op: figure(eps, 2) for op, eps in run.report.backend.default_eps.items()})
 
 
 def _commonest(values: dict[str, str]) -> Entry:
@@ -158,12 +157,3 @@ def _commonest(values: dict[str, str]) -> Entry:
     usual = max(values.values(), key=list(values.values()).count)
     others = ", ".join(f"{op} {value}" for op, value in values.items() if value != usual)
     return Entry(printable(usual), detail=printable(others))
-
-
-def _figure(value: float, digits: int) -> str:
-    """As people write it: 0.35, 1e-5, 2.1e4."""
-    if 0 < value < 0.01:
-        mantissa, _, exponent = f"{value:.{digits - 1}e}".partition("e")
-        return f"{float(mantissa):g}e{int(exponent)}"
-    mantissa, _, exponent = f"{value:.{digits}g}".partition("e")
-    return f"{mantissa}e{int(exponent)}" if exponent else mantissa

@@ -24,10 +24,10 @@ def markdown(table: Table) -> str:
 
     def cell(entry: Entry) -> str:
         detail = f"<br><sub>{markdown_text(entry.detail)}</sub>" if entry.detail else ""
-        return markdown_text(table.shown(entry)) + detail
+        return "<br>".join(map(markdown_text, table.lines(entry))) + detail
 
     head, *rows = ([cell(entry) for entry in row] for row in (table.head, *table.rows))
-    rule = ["---", *[":-:"] * (len(head) - 1)]
+    rule = ["---", *["---" if table.prose else ":-:"] * (len(head) - 1)]
     grid = "\n".join(f"| {' | '.join(row)} |" for row in (head, rule, *rows))
     return "\n\n".join([grid, *map(markdown_text, table.footnotes)]) + "\n"
 
@@ -41,8 +41,8 @@ def rst(table: Table) -> str:
         return guard + _RST.sub(r"\\\g<0>", text) if text else ""
 
     def cell(entry: Entry) -> str:
-        text = plain(table.shown(entry))
-        return f"| {text}\n       | {plain(entry.detail)}" if entry.detail else text
+        first, *rest = map(plain, [*table.lines(entry), *filter(None, [entry.detail])])
+        return "\n       | ".join([f"| {first}", *rest]) if rest else first
 
     rows = ("   * - " + "\n     - ".join(map(cell, row)) for row in (table.head, *table.rows))
     grid = "\n".join([".. list-table::", "   :header-rows: 1", "   :stub-columns: 1", "", *rows])
@@ -52,25 +52,33 @@ def rst(table: Table) -> str:
 def html(table: Table) -> str:
     """A fragment of HTML, with classes to style and no styles of its own."""
 
-    def cell(entry: Entry, tag: str = "td", attributes: str = "") -> str:
+    def linked(entry: Entry) -> str:
         text = escape(table.shown(entry))
-        if entry.link:
-            text = f'<a href="{escape(entry.link)}">{text}</a>'
-        if entry.detail:
-            text += f"<br><small>{escape(entry.detail)}</small>"
+        return f'<a href="{escape(entry.link)}">{text}</a>' if entry.link else text
+
+    def cell(entry: Entry, tag: str = "td", attributes: str = "") -> str:
+        detail = f"<small>{escape(entry.detail)}</small>" * bool(entry.detail)
+        if any(part.label for part in entry.parts):
+            items = (f"<li><b>{escape(p.label)}:</b> {linked(p)}</li>" for p in entry.parts)
+            text = f"<ul>{''.join(items)}</ul>{detail}"
+        else:
+            text = ", ".join(map(linked, entry.parts or [entry])) + (detail and f"<br>{detail}")
         if entry.style:
             attributes += f' class="{escape(entry.style)}"'
         if table.marks and entry.mark:
             attributes += f' title="{escape(entry.text)}"'
         return f"<{tag}{attributes}>{text}</{tag}>"
 
+    def row(first: Entry, *rest: Entry) -> str:
+        scope = ' scope="row"' if rest else f' colspan="{len(table.head)}"'
+        return cell(first, "th", scope) + "".join(map(cell, rest))
+
     head = "".join(cell(entry, "th", ' scope="col"') for entry in table.head)
-    rows = (cell(first, "th", ' scope="row"') + "".join(map(cell, r)) for first, *r in table.rows)
     lines = [
         '<table class="normspec">',
         f"<thead><tr>{head}</tr></thead>",
         "<tbody>",
-        *(f"<tr>{row}</tr>" for row in rows),
+        *(f"<tr>{row(*entries)}</tr>" for entries in table.rows),
         "</tbody>",
         "</table>",
         *(f'<p class="normspec-note">{escape(note)}</p>' for note in table.footnotes),
@@ -83,7 +91,7 @@ def comma_separated(table: Table) -> str:
 
     def cell(entry: Entry) -> str:
         more = "; ".join(filter(None, (entry.detail, entry.note)))
-        text = f"{entry.text} ({more})" if more else entry.text
+        text = " | ".join(table._replace(marks=False).lines(entry)) + f" ({more})" * bool(more)
         # A spreadsheet would run it as a formula; in some locales a semicolon starts a new cell.
         return re.sub(r'(^|;)(?=[\s"]*[=+\-@])', r"\1'", text)
 
