@@ -2,6 +2,7 @@
 
 python docs/record.py [TARGET ...] [--gpu] [OPTIONS OF normspec run]
 python docs/record.py --findings [SCRIPT ...]
+python docs/record.py --defaults
 python docs/record.py --readme [--check]
 """
 
@@ -28,6 +29,7 @@ sys.path.insert(0, str(Path(__file__).parent / "_ext"))
 import error_curve
 import printed
 import summaries
+from porting import measure
 from recorded import CPU_TARGETS, DOCS, GPU_TARGETS, curve_path, report_path
 
 # It compiles for seconds on each new kind of input.
@@ -84,6 +86,9 @@ def main(arguments: list[str]) -> int:
         return 0
     if "--findings" in arguments:
         return printed.record([argument for argument in arguments if argument != "--findings"])
+    if "--defaults" in arguments:
+        measure.record()
+        return 0
     if {"--readme", "--check"} & {*arguments}:
         return refresh_readme(check="--check" in arguments)
     rest = [argument for argument in arguments if argument != "--gpu"]
