@@ -14,6 +14,7 @@ extensions = [
     "myst_parser",
     "sphinx.ext.autodoc",
     "sphinx.ext.napoleon",
+    "sphinx_copybutton",
     "clause_directive",
     "generated_pages",
     "mathml",
@@ -30,11 +31,16 @@ autodoc_typehints = "none"
 napoleon_attr_annotations = False
 default_role = "literal"
 
+# Copy a session's commands, without its prompts and its output.
+copybutton_exclude = ".linenos, .gp, .go"
+
 html_theme = "furo"
 html_title = "normspec"
 html_static_path = ["_static"]
-html_css_files = ["clauses.css", "pictures.css", "site.css", "results.css"]
-html_js_files = ["results.js"]
+html_css_files = [
+    f"{name}.css" for name in ("clauses", "pictures", "ports", "scrolling", "site", "results")
+]
+html_js_files = ["ports.js", "results.js"]
 html_math_renderer = "mathml"
 html_copy_source = False
 html_show_copyright = False

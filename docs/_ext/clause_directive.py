@@ -1,12 +1,14 @@
 """The `clause` directive. A clause's id is its anchor, and a link to it from any page."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
+import citing
 from docutils import nodes
 from docutils.parsers.rst import directives
 from sphinx import addnodes
 from sphinx.application import Sphinx
+from sphinx.domains import Domain, ObjType
 from sphinx.util.docutils import SphinxDirective
 
 from normspec.spec import clauses
@@ -31,20 +33,36 @@ class ClauseDirective(SphinxDirective):
             raise self.error(f"The suite cannot read the clause {id}: check its form.")
         level = self.options["level"]
         title, _ = self.parse_inline(self.options["title"])
+        version = citing.version_of(self.env.docname)
+        address = "../" * self.env.docname.count("/") + f"{citing.permanent_page(version)}#{id}"
+        hint = f"Permanent link to this clause in version {version}"
         head = nodes.paragraph(classes=["clause-head"])
         head += [
             nodes.inline(text=level, classes=["level", level.lower()]),
             nodes.Text(" "),
             nodes.strong("", "", *title),
             nodes.Text(" "),
-            nodes.reference(
-                text=id, refid=id, classes=["permalink"], reftitle="Link to this clause"
-            ),
+            nodes.reference(text=id, refuri=address, classes=["permalink"], reftitle=hint),
         ]
         labels = self.env.domains.standard_domain
         labels.note_hyperlink_target(label(id, self.env.docname), self.env.docname, id, title=id)
         body = self.parse_content_to_nodes()
         return [nodes.container("", head, *body, ids=[id], classes=["clause", level.lower()])]
+
+
+class ClauseDomain(Domain):
+    """Gives the clauses to the search, at the priority that puts each above its mentions."""
+
+    name, label = "spec", "Specification"
+    object_types: ClassVar[dict[str, ObjType]] = {"clause": ObjType("clause")}
+
+    def get_objects(self) -> Iterator[tuple[str, str, str, str, str, int]]:
+        for id in clauses():
+            page, anchor = self.env.domains.standard_domain.anonlabels[id]
+            yield id, id, "clause", page, anchor, 0
+
+    def resolve_any_xref(self, *arguments: Any) -> list[Any]:
+        return []  # Links go by the labels.
 
 
 def link_mentions(app: Sphinx, doctree: nodes.document) -> None:
@@ -63,4 +81,5 @@ def link_mentions(app: Sphinx, doctree: nodes.document) -> None:
 
 def setup(app: Sphinx) -> None:
     app.add_directive("clause", ClauseDirective)
+    app.add_domain(ClauseDomain)
     app.connect("doctree-read", link_mentions)

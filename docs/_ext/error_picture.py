@@ -7,7 +7,7 @@ from recorded import Curve, curve, runs
 
 # Both scales are in powers of ten. The plot's corners are in the SVG's units.
 OFFSETS, ERRORS = (0, 5), (-8, 4)
-LEFT, RIGHT, TOP, BOTTOM = 34, 204, 10, 142
+LEFT, RIGHT, TOP, BOTTOM = 50, 158, 10, 130
 
 
 def figure() -> str:
@@ -30,7 +30,7 @@ def _panel(name: str, data: Curve) -> str:
     error = [(_x(point.offset), _y(point.error)) for point in data.points]
     over = [point.error is None or point.error > point.bound for point in data.points]
     marks = (
-        f'<path class="over" d="M{x - 3},{y - 3}l6,6m0,-6l-6,6"/>'
+        f'<path class="over" d="M{x - 2.5},{y - 2.5}l5,5m0,-5l-5,5"/>'
         if outside
         else f'<circle cx="{x}" cy="{y}" r="1.8"/>'
         for (x, y), outside in zip(error, over, strict=True)
@@ -38,7 +38,7 @@ def _panel(name: str, data: Curve) -> str:
     allowed = [*bound, (bound[-1][0], BOTTOM), (bound[0][0], BOTTOM)]
     summary = f"{name}: above the bound at {sum(over)} of {len(over)} values of mean/std"
     return (
-        f'<div><b>{name}</b><svg viewBox="0 0 214 174" role="img" aria-label="{summary}">'
+        f'<div><b>{name}</b><svg viewBox="0 0 170 168" role="img" aria-label="{summary}">'
         f'<polygon class="allowed" points="{_points(allowed)}"/>{_axes()}'
         f'<polyline class="bound" points="{_points(bound)}"/>'
         f'<polyline class="error" points="{_points(error)}"/>{"".join(marks)}</svg></div>'
@@ -46,13 +46,17 @@ def _panel(name: str, data: Curve) -> str:
 
 
 def _axes() -> str:
-    parts = [f'<text x="{(LEFT + RIGHT) / 2}" y="170">mean / std</text>']
-    for power in range(OFFSETS[0], OFFSETS[1] + 1):
-        parts.append(f'<text x="{_x(10**power)}" y="{BOTTOM + 14}">{_label(power)}</text>')
+    parts = [
+        f'<text x="{(LEFT + RIGHT) / 2}" y="{BOTTOM + 32}">mean / std</text>',
+        f'<text transform="translate(11 {(TOP + BOTTOM) / 2}) rotate(-90)">error in y</text>',
+    ]
+    for power in range(OFFSETS[0], OFFSETS[1] + 1, 2):
+        parts.append(f'<path class="grid" d="M{_x(10**power)},{TOP}V{BOTTOM + 3}"/>')
+        parts.append(f'<text x="{_x(10**power)}" y="{BOTTOM + 16}">{_label(power)}</text>')
     for power in range(ERRORS[0], ERRORS[1] + 1, 4):
         y = _y(10**power)
         parts.append(f'<path class="grid" d="M{LEFT},{y}H{RIGHT}"/>')
-        parts.append(f'<text class="end" x="{LEFT - 6}" y="{y + 3}">{_label(power)}</text>')
+        parts.append(f'<text class="end" x="{LEFT - 5}" y="{y + 4}">{_label(power)}</text>')
     return "".join(parts)
 
 

@@ -6,19 +6,21 @@ from collections.abc import Callable
 from functools import cache, partial
 
 import backend_pages
+import citing
 import error_picture
 import findings_page
+import grid_picture
 import groups_picture
 import result_tables
-import single_page
 import summaries
 from markup import raw
+from porting import page as porting_page
 from recorded import runs
 from sphinx.application import Sphinx
 from sphinx.config import Config
 
 from normspec.render.tables.kinds import conventions
-from normspec.spec import spec_folder
+from normspec.spec import spec_folder, spec_version
 
 PARTS: dict[str, Callable[[], str]] = {
     "headline": summaries.headline,
@@ -32,7 +34,14 @@ PARTS: dict[str, Callable[[], str]] = {
     "findings": findings_page.sections,
     "error-picture": lambda: raw(error_picture.figure()),
     "groups-picture": lambda: raw(groups_picture.figure()),
-    "single-page": lambda: f'<a href="{single_page.NAME}">one self-contained page</a>',
+    "grid-picture": lambda: raw(grid_picture.figure()),
+    "single-page": lambda: (
+        f'<a href="{citing.permanent_page(spec_version())}">one self-contained page</a>'
+    ),
+    "bibtex": citing.bibtex,
+    "ports": porting_page.picker,
+    "defaults": porting_page.defaults,
+    "defaults-versions": porting_page.versions,
 }
 _PART = re.compile(r"\{\{ (" + "|".join(PARTS) + r") \}\}")
 
@@ -40,10 +49,11 @@ _PART = re.compile(r"\{\{ (" + "|".join(PARTS) + r") \}\}")
 @cache
 def pages() -> dict[str, str]:
     """The text of each page that has no source in docs/."""
-    spec = {f"spec/{path.stem}": path.read_text("utf-8") for path in spec_folder().glob("*.md")}
-    spec["spec/operators"] = spec["spec/operators"].replace(
-        "\n## ", "\n{{ groups-picture }}\n\n## ", 1
-    )
+    # The spec names its parts in comments, since it is also read as plain Markdown.
+    spec = {
+        f"spec/{path.stem}": re.sub(r"<!-- (\S+) -->", r"{{ \1 }}", path.read_text("utf-8"))
+        for path in spec_folder().glob("*.md")
+    }
     return (
         spec
         | _earlier_versions()
@@ -62,8 +72,11 @@ def _earlier_versions() -> dict[str, str]:
     for path in spec_folder().glob("*/*.md"):
         version = path.parent.name
         text = re.sub(r"\]\(#(\w+\.)", rf"](#{version}/\1", path.read_text("utf-8"))
-        notice = f"This is version {version}, kept as it was. See the [current one](../index.md)."
-        text = text.replace("\n", f"\n\n:::{{note}}\n{notice}\n:::\n", 1)
+        notice = (
+            f"This is version {version}, of {citing.dates()[version]}, kept as it was. "
+            f"[Version {spec_version()}](../index.md) is the latest."
+        )
+        text = text.replace("\n", f"\n\n:::{{note}}\n:class: earlier-version\n{notice}\n:::\n", 1)
         found[f"spec/{version}/{path.stem}"] = f"---\norphan: true\nnosearch: true\n---\n\n{text}"
     return found
 

@@ -8,19 +8,21 @@ from sphinx.application import Sphinx
 from sphinx.writers.html5 import HTML5Translator
 
 
-def convert(node: nodes.Element, *, as_block: bool) -> str:
+def convert(tex: str, *, as_block: bool) -> str:
     # Browsers space these as operators, where TeX sets them close: |x| and 1/s.
     close = r'<mo stretchy="false" lspace="0" rspace="0">\1</mo>'
-    return re.sub(r"<mo[^>]*>([|/])</mo>", close, tex2mathml(node.astext().strip(), as_block))
+    return re.sub(r"<mo[^>]*>([|/])</mo>", close, tex2mathml(tex.strip(), as_block))
 
 
 def inline(writer: HTML5Translator, node: nodes.math) -> None:
-    writer.body.append(convert(node, as_block=False))
+    writer.body.append(convert(node.astext(), as_block=False))
     raise nodes.SkipNode
 
 
 def block(writer: HTML5Translator, node: nodes.math_block) -> None:
-    writer.body.append(f'<div class="math">{convert(node, as_block=True)}</div>')
+    # Formulae that stand side by side are set apart, so that a narrow screen can stack them.
+    formulae = (convert(tex, as_block=True) for tex in node.astext().split(r"\qquad"))
+    writer.body.append(f'<div class="math">{"".join(formulae)}</div>')
     raise nodes.SkipNode
 
 

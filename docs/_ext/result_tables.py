@@ -19,7 +19,6 @@ BASIC = "formula.definition"
 FEATURES = {
     "several axes": "axes.trailing",
     "inner axes": "axes.any",
-    "channel axis": "axes.channel",
     "masks": "mask.statistics",
     "weight": "affine.elementwise",
     "mixed dtypes": "affine.mixed-dtype",

@@ -10,10 +10,11 @@ from threading import Thread
 
 import pytest
 from filelock import FileLock
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 DOCS = Path(__file__).parents[1]
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
+expect.set_options(timeout=30_000)  # Other tests may be keeping every core busy.
 
 
 @pytest.fixture(scope="session")

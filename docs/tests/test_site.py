@@ -5,13 +5,14 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import yaml
 from bs4 import BeautifulSoup
 
 from normspec.results.storage import load_reports
 from normspec.spec import clauses, spec_version
 
 DOCS = Path(__file__).parents[1]
-SINGLE_PAGE = "normspec-spec.html"
+SINGLE_PAGE = f"normspec-{spec_version()}.html"
 
 
 def python(*arguments):
@@ -47,11 +48,14 @@ def test_nothing_is_fetched_from_the_network(site):
 
 
 def test_each_clause_has_its_id_as_anchor_and_permalink(site):
-    for paths in ([*site.glob("spec/*.html")], [site / SINGLE_PAGE]):
+    for paths, link in (
+        (site.glob("spec/*.html"), f"../{SINGLE_PAGE}"),
+        ([site / SINGLE_PAGE], ""),
+    ):
         boxes = [box for path in paths for box in page(path).select(".clause")]
         assert sorted(box["id"] for box in boxes) == sorted(clauses())
         for box in boxes:
-            assert box.select_one(".permalink")["href"] == f"#{box['id']}"
+            assert box.select_one(".permalink")["href"] == f"{link}#{box['id']}"
             assert box.select_one(".level").text == clauses()[box["id"]].level
 
 
@@ -61,8 +65,30 @@ def test_version_1_0_is_linked_and_keeps_to_its_own_clauses(site):
     boxes = {box["id"] for path in paths for box in page(path).select(".clause")}
     assert boxes == {id for id in clauses() if not id.startswith("fused.")}
     for path in paths:
-        links = page(path).select("article a[href]:not([href*='://'])")
+        links = page(path).select("article a[href]:not([href*='://'], .permalink)")
         assert [link["href"] for link in links if "/" in link["href"]] == ["../index.html"]
+        for link in page(path).select(".permalink"):
+            assert link["href"] == f"../../normspec-1.0.html#{link.text}"
+    assert {box["id"] for box in page(site / "normspec-1.0.html").select(".clause")} == boxes
+
+
+def test_the_reference_and_the_date_agree_with_the_citation_file(site):
+    cff = yaml.safe_load((DOCS.parent / "CITATION.cff").read_text("utf-8"))
+    day, section = cff["date-released"], page(site / "spec/index.html").find(id="how-to-cite")
+    dates = dict([cell.text for cell in row("td")] for row in section.select("tbody tr"))
+    assert dates[cff["version"].rpartition(".")[0]] == f"{day.day} {day:%B %Y}"
+    for field in ("author = {{the normspec maintainers}}", f"year = {{{day.year}}}", cff["title"]):
+        assert field in section.pre.text
+
+
+def test_the_grids_show_the_chapters_input_and_both_results(site):
+    grids = page(site / "spec/batchnorm-vs-layernorm.html").select(".grids table")
+    assert [(*grid["class"], grid.tr.get_text(" ")) for grid in grids] == [
+        ("by-column", "2 40 1 9"),
+        ("by-column", "−1.34 −0.45 −1.34 1.34"),
+        ("by-row", "2 40 1 9"),
+        ("by-row", "−0.69 1.70 −0.76 −0.25"),
+    ]
 
 
 def test_the_single_page_stands_alone(site):
@@ -72,6 +98,7 @@ def test_the_single_page_stands_alone(site):
     assert page(path).select("svg .member")
     assert not page(path).select("script, link, [src], a:not([href^='#'], [href*='://'])")
     assert len(ids(path)) == len(set(ids(path)))
+    assert (site / "normspec-spec.html").read_bytes() == path.read_bytes()  # Its first address.
 
 
 def test_the_picture_shades_the_right_faces(site):
