@@ -35,7 +35,8 @@ def adapter(name: str, arrays: str) -> Adapter:
         functions=[rms_norm],
         arrays=arrays,
         versions=VERSIONS,
-        conventions={"output_dtype": "promoted", "rounding": "before-weight"},
+        # It has no one order of rounding: it rounds before the weight only if that has 16 bits.
+        conventions={"output_dtype": "promoted"},
         note="RMSNorm",
     )
 

@@ -1,4 +1,4 @@
-"""timm: its own RMSNorm, and its layers over the channels of an NCHW image."""
+"""timm: its RmsNorm, which calls PyTorch's, and its layers over the channels of an NCHW image."""
 
 from typing import Any
 
@@ -10,7 +10,7 @@ from normspec_adapters.backends.torch_layers import call
 from normspec_adapters.backends.translation import affine, trailing
 from normspec_adapters.limits import Limits
 
-_NCHW, _PROMOTED = Limits(ranks=[4], axes=[1]), {"output_dtype": "promoted"}
+_NCHW = Limits(ranks=[4], axes=[1])
 
 
 def _adapter(layer: type, function: Function, **described: Any) -> Adapter:
@@ -28,16 +28,15 @@ def adapter(name: str, arrays: str) -> Adapter:
     def rms_norm(x: Any, weight: Any, *, axes: tuple[int, ...], eps: float) -> Any:
         return call(RmsNorm(trailing(x, axes), eps, weight is not None), x, weight=weight)
 
-    return _adapter(RmsNorm, rms_norm, name=name, arrays=arrays, conventions=_PROMOTED)
+    return _adapter(RmsNorm, rms_norm, name=name, arrays=arrays)
 
 
 def rms_2d(name: str, arrays: str) -> Adapter:
     def rms_norm(x: Any, weight: Any, *, axes: tuple[int, ...], eps: float) -> Any:
         return call(RmsNorm2d(x.shape[1], eps, weight is not None), x, weight=weight)
 
-    return _adapter(
-        RmsNorm2d, rms_norm, name=name, arrays=arrays, conventions=_PROMOTED, limits=_NCHW
-    )
+    described = {"conventions": {"output_dtype": "promoted"}, "limits": _NCHW}
+    return _adapter(RmsNorm2d, rms_norm, name=name, arrays=arrays, **described)
 
 
 def layer_2d(name: str, arrays: str) -> Adapter:

@@ -70,7 +70,11 @@ def adapter(name: str, arrays: str) -> Adapter:
         name=name,
         functions=[layer_norm, rms_norm, batch_norm, group_norm, instance_norm],
         arrays=arrays,
-        conventions={"running_update": "in-place", "output_dtype": "promoted"},
+        conventions={
+            "running_update": "in-place",
+            "output_dtype": "promoted",
+            "one_value": "raise",
+        },
         defaults={
             "layer_norm": lambda x: nn.LayerNorm(2)(x),
             "rms_norm": lambda x: nn.RMSNorm(2)(x),

@@ -9,9 +9,6 @@ from normspec_adapters.adapter import Adapter, Function
 from normspec_adapters.backends.torch_layers import call, required
 from normspec_adapters.errors import Unsupported
 
-# Of a layer that ends with `self.weight * hidden_states.to(dtype)`.
-_WEIGHT_LAST = {"rounding": "before-weight", "output_dtype": "promoted"}
-
 
 def _adapter(
     name: str, arrays: str, layer: type, function: Function, conventions: Mapping[str, str]
@@ -37,7 +34,8 @@ def _rms_norm(layer: type) -> Function:
 def llama(name: str, arrays: str) -> Adapter:
     from transformers.models.llama.modeling_llama import LlamaRMSNorm
 
-    return _adapter(name, arrays, LlamaRMSNorm, _rms_norm(LlamaRMSNorm), _WEIGHT_LAST)
+    conventions = {"rounding": "before-weight", "output_dtype": "promoted"}
+    return _adapter(name, arrays, LlamaRMSNorm, _rms_norm(LlamaRMSNorm), conventions)
 
 
 def gemma(name: str, arrays: str) -> Adapter:
@@ -50,7 +48,9 @@ def gemma(name: str, arrays: str) -> Adapter:
 def t5(name: str, arrays: str) -> Adapter:
     from transformers.models.t5.modeling_t5 import T5LayerNorm
 
-    return _adapter(name, arrays, T5LayerNorm, _rms_norm(T5LayerNorm), _WEIGHT_LAST)
+    # It has no one order of rounding: it rounds before the weight only if that has 16 bits.
+    conventions = {"output_dtype": "promoted"}
+    return _adapter(name, arrays, T5LayerNorm, _rms_norm(T5LayerNorm), conventions)
 
 
 def cohere(name: str, arrays: str) -> Adapter:
