@@ -6,6 +6,7 @@ The squares overflow float32, although x and y fit it easily.
 import torch
 import torch.nn.functional as F
 
-got = F.layer_norm(torch.tensor([-2e19, 2e19]), (2,))
-print(f"got {got}, wanted [-1, 1]")
-assert not abs(got[1] - 1) < 0.5
+for norm in (F.layer_norm, F.rms_norm):
+    got = norm(torch.tensor([-2e19, 2e19]), (2,))
+    print(f"got {got}, wanted [-1, 1]")
+    assert not abs(got[1] - 1) < 0.5
