@@ -1,6 +1,7 @@
 """The page of findings, worst first."""
 
 import ast
+import re
 from html import escape
 from itertools import groupby
 
@@ -12,6 +13,7 @@ from recorded import runs
 from normspec.render.diff import where
 from normspec.render.tables.complaints import RANK_WORDS
 from normspec.spec import clauses
+from normspec_adapters.operators import DTYPES, OPS
 
 
 def sections() -> str:
@@ -53,7 +55,7 @@ def _section(finding: Finding) -> str:
 
 {kind}
 
-{raw(f'{_about(finding)}<pre class="printed">{escape(printed)}</pre>')}
+{raw(f'{_about(finding)}<pre class="printed">{escape(_stacked(printed))}</pre>')}
 <details class="script"><summary>The script that printed this</summary>
 
 ``````{{code-block}} python
@@ -66,6 +68,11 @@ def _section(finding: Finding) -> str:
 """
 
 
+def _stacked(printed: str) -> str:
+    """With what was wanted beneath what was got. Only the spacing changes."""
+    return re.sub(r"^got (.+[,;]) wanted ", r"got    \1\nwanted ", printed, flags=re.MULTILINE)
+
+
 def _about(finding: Finding) -> str:
     """How much it matters, and where it was seen."""
     rank, results = finding.complaint.rank, finding.complaint.results
@@ -75,7 +82,10 @@ def _about(finding: Finding) -> str:
             seen[run.report.backend.target] = f'<a href="{run.example(its)}">{escape(run.name)}</a>'
     covered = {cover.clause for cover in finding.covers}
     broken = (f'<a href="{clause_address(id)}">{id}</a>' for id in clauses() if id in covered)
-    cells = sorted((result.cell for result in results), key=lambda cell: cell[1:])
+    cells = sorted(
+        (result.cell for result in results),
+        key=lambda cell: (OPS.index(cell.op), DTYPES.index(cell.dtype)),
+    )
     return (
         f'<p class="about"><span class="level {finding.level.lower()}">{finding.level}</span> '
         + f'<span class="rank {rank}">{rank}</span> ' * bool(rank)

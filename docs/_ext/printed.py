@@ -6,6 +6,7 @@ import runpy
 import shutil
 import sys
 import sysconfig
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
 from multiprocessing import get_context
@@ -24,12 +25,18 @@ def record(scripts: list[str]) -> int:
         print(f"Not in findings.toml: {', '.join(sorted(unknown))}", file=sys.stderr)
         return 2
     chosen = [finding for finding in findings() if finding.script in named or not named]
-    done = []
+    status = 0
     for family in dict.fromkeys(finding.family for finding in chosen):
-        # A process for each framework, since they change its global settings.
-        with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            done += [_record(finding, pool) for finding in chosen if finding.family == family]
-    return 0 if all(done) else 2
+        due = (finding for finding in chosen if finding.family == family)
+        while not _record_until_one_fails(due):
+            status = 2
+    return status
+
+
+def _record_until_one_fails(due: Iterator[Finding]) -> bool:
+    """In a process of their own, since scripts change their framework's settings, and may die."""
+    with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+        return all(_record(finding, pool) for finding in due)
 
 
 def _record(finding: Finding, pool: ProcessPoolExecutor) -> bool:

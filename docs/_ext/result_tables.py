@@ -1,5 +1,6 @@
 """The site's tables: those of ``normspec table``, and two more for porting."""
 
+import re
 from collections.abc import Callable, Sequence
 from itertools import chain, islice, product
 
@@ -11,7 +12,7 @@ from normspec.render.tables.kinds import by_clause, overview
 from normspec.render.tables.model import Entry, Table
 from normspec.render.tables.render import html
 from normspec.render.tables.runs import Run, corner
-from normspec.results.records import Result
+from normspec.results.records import RANKS, Result
 from normspec_adapters.operators import DTYPES, OPS
 
 BASIC = "formula.definition"
@@ -59,7 +60,9 @@ def framed(table: Table, style: str) -> str:
     grid, notes = html(table).split("</table>")
     cue = '<p class="cue" aria-hidden="true">Scroll sideways for more columns →</p>'
     frame = f'<div class="results {style}" tabindex="0">{grid}</table></div>'
-    return raw(f'<div class="frame">{cue}{frame}</div>{notes}')
+    framed = f'<div class="frame">{cue}{frame}</div>'
+    # Marks cannot be read until their key has been.
+    return raw(notes + framed if table.marks else framed + notes)
 
 
 def areas(runs: Sequence[Run]) -> Table:
@@ -74,8 +77,17 @@ def clause_table() -> str:
     table = by_clause([run for its in grouped(runs()).values() for run in its])
     first, *names = table.head
     head = [first, *(name._replace(detail="", note="") for name in names)]
-    rows = [[first._replace(link=clause_address(first.text)), *rest] for first, *rest in table.rows]
-    return framed(table._replace(head=head, rows=rows), "by-clause")
+    rows = [
+        [first._replace(link=clause_address(first.text)), *map(_narrow, rest)]
+        for first, *rest in table.rows
+    ]
+    key = re.sub(rf"\b({'|'.join(RANKS)}) \(", lambda r: f"✗{r[0][0].upper()} {r[0]}", table.legend)
+    return framed(table._replace(head=head, rows=rows, legend=key), "by-clause")
+
+
+def _narrow(entry: Entry) -> Entry:
+    """With a rank's initial for its name, so that many backends fit."""
+    return entry._replace(mark=re.sub(r"✗ (\w)\w+", lambda r: f"✗{r[1].upper()}", entry.mark))
 
 
 def operators(runs: Sequence[Run]) -> Table:

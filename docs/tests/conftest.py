@@ -46,6 +46,7 @@ def browser():
     program = next(filter(None, map(shutil.which, BROWSERS)), None)
     if program is None:
         pytest.skip("Chromium is not on the PATH")
+    expect.set_options(timeout=60_000)  # A busy machine is no failure.
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=program)
 

@@ -16,6 +16,7 @@ def test_every_script_has_its_output_and_every_output_its_script():
 
 def test_only_a_script_that_ran_to_its_end_replaces_its_output(tmp_path):
     scripts = {
+        "a_dies": "import os; os._exit(1)",
         "a_fine": "print('new')",
         "a_absent": "print('new'); import no_such_package",
         "a_mended": "print('new'); assert False",
@@ -33,4 +34,4 @@ def test_only_a_script_that_ran_to_its_end_replaces_its_output(tmp_path):
     assert "Skipped a_absent.py: No module named 'no_such_package'" in done.stdout
     assert "Not recorded: a_mended.py raised AssertionError" in done.stderr
     stored = [(printed / f"{name}.txt").read_text() for name in scripts]
-    assert stored == ["new\n", "old\n", "old\n"]
+    assert stored == ["old\n", "new\n", "old\n", "old\n"]

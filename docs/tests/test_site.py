@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 import sys
@@ -26,7 +27,8 @@ def page(path):
 
 @cache
 def ids(path):
-    return [element["id"] for element in page(path).select("[id]")]
+    # Whatever looks at every page goes by patterns, since parsing them all takes many seconds.
+    return re.findall(r' id="([^"]+)"', path.read_text("utf-8"))
 
 
 def follow(path, address):
@@ -36,15 +38,16 @@ def follow(path, address):
 
 def test_every_link_leads_somewhere(site):
     for path in site.rglob("*.html"):
-        for link in page(path).select("article a[href]:not([href*='://'])"):
-            target, fragment = follow(path, link["href"])
+        article = path.read_text("utf-8").partition("<article")[2].partition("</article>")[0]
+        for link in set(re.findall(r'<a [^>]*?href="(?!\w+://)([^"]*)"', article)):
+            target, fragment = follow(path, link)
             assert target.is_file(), (path, link)
             assert not fragment or fragment in ids(target), (path, link)
 
 
 def test_nothing_is_fetched_from_the_network(site):
     for path in site.rglob("*.html"):
-        assert not page(path).select("[src*='//'], link[href*='//']"), path
+        assert not re.search(r'( src|<link [^>]*href)="[^"]*//', path.read_text("utf-8")), path
 
 
 def test_each_clause_has_its_id_as_anchor_and_permalink(site):
