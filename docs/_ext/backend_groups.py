@@ -17,7 +17,7 @@ GROUPS = {
     IN_INTERPRETER: (),
     ON_GPU: (),
     OTHERS: (),
-    "normspec's reference": ("numpy", "cupy", "reference"),
+    "normspec's reference": ("numpy", "reference"),
 }  # fmt: skip
 
 

@@ -23,8 +23,8 @@ from normspec_adapters.operators import DTYPES, OPS
 def page(run: Run, report: Report) -> str:
     run = run._replace(page=run.page.rpartition("/")[2])
     parts = [
-        # Fifty backends would crowd the sidebar, and the results lead to each.
-        "---\norphan: true\n---",
+        # Dozens of backends would crowd the sidebar and the search. The results lead to each.
+        "---\norphan: true\nnosearch: true\n---",
         f"# {markdown_text(printable(run.name))}",
         raw(_facts(report)),
         "The [results](../results.md) set it beside the other backends.",
@@ -32,7 +32,8 @@ def page(run: Run, report: Report) -> str:
         _by_operator(run, report),
     ]
     if complaints := sorted(confirmed_complaints(report), key=lambda each: each.place):
-        items = "".join(_complaint(run, each) for each in complaints)
+        found = {complaint.text: finding for finding, complaint in findings_in(report)}
+        items = "".join(_complaint(run, each, found.get(each.text)) for each in complaints)
         parts += ["## What it gets wrong", raw(f'<ul class="complaints">{items}</ul>')]
     cards = _cards(report)
     for area in AREAS:
@@ -77,10 +78,11 @@ def _by_operator(run: Run, report: Report) -> str:
     return framed(Table(head, rows, legend(rows, marks=False)), "by-operator")
 
 
-def _complaint(run: Run, complaint: Complaint) -> str:
+def _complaint(run: Run, complaint: Complaint, finding: Finding | None) -> str:
     label = RANK_WORDS[complaint.rank] if complaint.must else "SHOULD unmet"
-    link = f'<a href="{escape(run.example(complaint.results))}">{text(complaint.text)}</a>'
-    return f"<li><b>{label}:</b> {link}</li>"
+    link = f'<a href="{escape(run.example(complaint.typical))}">{text(complaint.text)}</a>'
+    script = f' (<a href="../findings.html#{finding.anchor}">script</a>)' if finding else ""
+    return f"<li><b>{label}:</b> {link}{script}</li>"
 
 
 def _cards(report: Report) -> dict[str, str]:

@@ -3,15 +3,18 @@
 import ast
 import tomllib
 from functools import cache, cached_property
+from itertools import product
 from pathlib import Path
 
 import msgspec
+import shared_ranks
 from recorded import DOCS, runs, slug
 
 from normspec.render.tables.complaints import Complaint, complaints
-from normspec.results.records import Cell, Result
+from normspec.results.records import Rank, Result, worst_rank
 from normspec.results.report import Report
 from normspec.spec import clauses
+from normspec_adapters.operators import DTYPES, OPS
 
 FOLDER = DOCS / "findings"
 
@@ -62,26 +65,34 @@ class Finding(msgspec.Struct, dict=True):
     @cached_property
     def complaint(self) -> Complaint:
         """Its title, with every recorded result that it explains."""
-        reports = (run.report for run in runs() if run.report is not None)
-        return Complaint(self.title, [r for report in reports for r in self.results_in(report)])
+        each = [self.complaint_in(run.report) for run in runs() if run.report is not None]
+        musts = [complaint for complaint in each if complaint.must] or each
+        results = [result for complaint in each for result in complaint.results]
+        return Complaint(self.title, results, worst_rank(complaint.rank for complaint in musts))
 
     @property
     def level(self) -> str:
         """MUST if it breaks any MUST clause."""
         return min(clauses()[cover.clause].level for cover in self.covers)
 
-    def results_in(self, report: Report) -> list[Result]:
-        if (target := report.backend.target) not in self.targets:
-            return []
-        return [r for r in report.results if r.failed and self.explains(target, r.cell)]
-
-    def explains(self, target: str, cell: Cell) -> bool:
-        return target in self.targets and any(
-            cover.clause == cell.clause
-            and cell.op in (cover.ops or [cell.op])
-            and cell.dtype in (cover.dtypes or [cell.dtype])
+    @cached_property
+    def cells(self) -> set[tuple[str, str, str]]:
+        return {
+            cell
             for cover in self.covers
-        )
+            for cell in product([cover.clause], cover.ops or OPS, cover.dtypes or DTYPES)
+        }
+
+    def complaint_in(self, report: Report) -> Complaint:
+        results = self.results_in(report)
+        cap = _ranks(report.backend.target)[self.script] if results else None
+        return Complaint(self.title.replace("`", ""), results, cap)
+
+    def results_in(self, report: Report) -> list[Result]:
+        """The failing results that it explains."""
+        if report.backend.target not in self.targets:
+            return []
+        return [result for result in report.results if result.failed and result.cell in self.cells]
 
 
 @cache
@@ -90,13 +101,18 @@ def findings() -> list[Finding]:
     return msgspec.convert(content["finding"], list[Finding])
 
 
+@cache
+def _ranks(target: str) -> dict[str, Rank | None]:
+    """From the target's whole report, so that a choice of operator or dtype changes no rank."""
+    reports = (run.report for run in runs() if run.report is not None)
+    report = next(each for each in reports if each.backend.target == target)
+    return shared_ranks.ranks({each.script: each.results_in(report) for each in findings()})
+
+
 def findings_in(report: Report) -> list[tuple[Finding, Complaint]]:
     """Those that explain some of its results, worst first."""
-    found = [
-        (finding, Complaint(finding.title.replace("`", ""), results))
-        for finding in findings()
-        if (results := finding.results_in(report))
-    ]
+    its = (finding for finding in findings() if report.backend.target in finding.targets)
+    found = [(finding, each) for finding in its if (each := finding.complaint_in(report)).results]
     return sorted(found, key=lambda each: each[1].place)
 
 

@@ -78,7 +78,7 @@ def _about(finding: Finding) -> str:
     rank, results = finding.complaint.rank, finding.complaint.results
     seen = {name: escape(name) for name in finding.targets}
     for run in runs():
-        if run.report is not None and (its := finding.results_in(run.report)):
+        if run.report is not None and (its := finding.complaint_in(run.report).typical):
             seen[run.report.backend.target] = f'<a href="{run.example(its)}">{escape(run.name)}</a>'
     covered = {cover.clause for cover in finding.covers}
     broken = (f'<a href="{clause_address(id)}">{id}</a>' for id in clauses() if id in covered)

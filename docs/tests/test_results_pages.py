@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 from test_site import page
 
 from normspec.cases.case import Case
-from normspec.results.records import RANKS, Failure
+from normspec.results.records import RANKS, Failure, Result, worst_rank
 from normspec.results.replay import encode
 from normspec.results.storage import load_reports
 from normspec.spec import AREAS
@@ -20,6 +20,7 @@ PHONE = {"width": 390, "height": 800}
 sys.path.insert(0, str(DOCS / "_ext"))
 
 import got_and_wanted  # noqa: E402
+import shared_ranks  # noqa: E402
 
 
 def recorded(name):
@@ -37,8 +38,11 @@ def test_picking_an_operator_and_a_dtype(tab):
     tab.locator(".picker").get_by_text("bfloat16").click()
     expect(tab.locator("h1")).to_contain_text("RMSNorm in bfloat16")
     expect(tab.locator(".picker [aria-current]")).to_have_text(["RMSNorm", "bfloat16"])
-    expect(row_of(tab, "torch").locator("td").first).to_contain_text("none")
-    expect(row_of(tab, "torch").locator("td").nth(1)).to_contain_text("× the bound")
+    rank, error = map(row_of(tab, "torch").locator("td").nth, (0, 1))
+    its = [r for r in recorded("torch").results if r.cell[1:] == ("rms_norm", "bfloat16")]
+    musts = [result for result in its if result.level == "MUST"]
+    expect(rank).to_contain_text(worst_rank(result.rank for result in musts) or "none")
+    expect(error).to_contain_text(f"{max(result.worst or 0 for result in musts):.3g} × the bound")
     tab.locator(".picker").get_by_text("BatchNorm").click()
     row_of(tab, "torch").get_by_text("round their statistics to 16 bits").click()
     expect(tab.locator("details:target summary")).to_contain_text("batch_norm in bfloat16")
@@ -105,6 +109,30 @@ def test_findings_come_worst_first_with_what_they_printed(site):
         order.append((section.select_one(".level").text, RANKS.index(rank.text) if rank else 4))
     assert len(order) == len([*DOCS.glob("findings/*.py")])
     assert order == sorted(order)
+
+
+def test_a_finding_does_not_take_the_rank_of_another_that_shares_a_result():
+    ranks = ("crash", "crash", "wrong", "wrong", "fragile", "wrong")
+    a, b, c, d, e, f = (
+        Result(f"clause{i}", "rms_norm", "float32", "MUST", "fail", rank=rank)
+        for i, rank in enumerate(ranks)
+    )
+    explained = {
+        "dies": [a, b],
+        "far": [c, d],
+        "rare": [d, e],
+        "unsure": [b, d],
+        "x": [f],
+        "y": [f],
+    }
+    assert shared_ranks.ranks(explained) == {
+        "dies": "crash",
+        "far": "wrong",
+        "rare": "fragile",
+        "unsure": "wrong",
+        "x": "wrong",
+        "y": "wrong",
+    }
 
 
 @pytest.mark.parametrize(

@@ -317,12 +317,15 @@ class Case(
 
     def unusual(self) -> dict[str, Any]:
         """The fields that differ from their defaults."""
-        named = ((field, getattr(self, field.name)) for field in msgspec.structs.fields(self))
+        named = ((field, getattr(self, field.name)) for field in _DECLARED)
         return {field.name: value for field, value in named if value != field.default}
 
     def but(self, **changes: object) -> Self:
         """This case with some fields changed."""
         return msgspec.structs.replace(self, **changes)
+
+
+_DECLARED = msgspec.structs.fields(Case)  # Each call of this takes milliseconds.
 
 
 class _Parts(NamedTuple):

@@ -38,11 +38,20 @@ class Complaint(NamedTuple):
         return any(result.level == "MUST" for result in self.results)
 
     @property
+    def standing(self) -> list[Result]:
+        """Its MUSTs, or if it breaks none its SHOULDs."""
+        return [result for result in self.results if result.level == "MUST"] or self.results
+
+    @property
     def rank(self) -> Rank | None:
-        """The worst among its MUSTs, or if it breaks none among its SHOULDs."""
-        ranks = (r.rank for r in self.results if r.level == "MUST" or not self.must)
-        rank = worst_rank(ranks)
+        rank = worst_rank(result.rank for result in self.standing)
         return rank and max(rank, self.cap or rank, key=RANKS.index)
+
+    @property
+    def typical(self) -> list[Result]:
+        """Those to take an example from: in any of a worse rank, the worst case is another's."""
+        rank = self.rank
+        return [result for result in self.standing if result.rank == rank] or self.standing
 
     @property
     def place(self) -> tuple[int, ...]:

@@ -141,7 +141,7 @@ def _wrongs(run: Run, report: Report, complain: Complain) -> Entry:
     firsts = {complaint.rank: complaint for complaint in reversed(musts)}.values()
     shown = sorted(musts, key=lambda complaint: complaint not in firsts)[:MOST_COMPLAINTS]
     parts = tuple(
-        Entry(each.text, label=RANK_WORDS[each.rank], link=run.example(each.results))
+        Entry(each.text, label=RANK_WORDS[each.rank], link=run.example(each.typical))
         for each in musts
         if each in shown
     )
