@@ -11,6 +11,7 @@ import shared_ranks
 from recorded import DOCS, runs, slug
 
 from normspec.render.tables.complaints import Complaint, complaints
+from normspec.results.faults import faults
 from normspec.results.records import Rank, Result, worst_rank
 from normspec.results.report import Report
 from normspec.spec import clauses
@@ -106,7 +107,8 @@ def _ranks(target: str) -> dict[str, Rank | None]:
     """From the target's whole report, so that a choice of operator or dtype changes no rank."""
     reports = (run.report for run in runs() if run.report is not None)
     report = next(each for each in reports if each.backend.target == target)
-    return shared_ranks.ranks({each.script: each.results_in(report) for each in findings()})
+    explained = {finding.script: finding.results_in(report) for finding in findings()}
+    return shared_ranks.ranks(explained, faults(report))
 
 
 def findings_in(report: Report) -> list[tuple[Finding, Complaint]]:

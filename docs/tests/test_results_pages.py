@@ -8,7 +8,9 @@ import pytest
 from playwright.sync_api import expect
 from test_site import page
 
+from made_reports import failure
 from normspec.cases.case import Case
+from normspec.results.faults import Fault
 from normspec.results.records import RANKS, Failure, Result, worst_rank
 from normspec.results.replay import encode
 from normspec.results.storage import load_reports
@@ -64,6 +66,7 @@ def test_the_clause_table_keeps_its_headings_and_says_that_it_scrolls(tab):
     tab.goto("verdicts.html#by-clause")
     table, cue = tab.locator(".by-clause"), tab.locator("#by-clause .cue")
     expect(cue).to_be_visible()
+    table.evaluate("frame => frame.scrollIntoView({block: 'end', behavior: 'instant'})")
     table.evaluate("frame => frame.scrollTo(frame.scrollWidth, frame.scrollHeight)")
     expect(cue).to_be_hidden()
     expect(table.locator("thead th").last).to_be_in_viewport()
@@ -117,22 +120,10 @@ def test_a_finding_does_not_take_the_rank_of_another_that_shares_a_result():
         Result(f"clause{i}", "rms_norm", "float32", "MUST", "fail", rank=rank)
         for i, rank in enumerate(ranks)
     )
-    explained = {
-        "dies": [a, b],
-        "far": [c, d],
-        "rare": [d, e],
-        "unsure": [b, d],
-        "x": [f],
-        "y": [f],
-    }
-    assert shared_ranks.ranks(explained) == {
-        "dies": "crash",
-        "far": "wrong",
-        "rare": "fragile",
-        "unsure": "wrong",
-        "x": "wrong",
-        "y": "wrong",
-    }
+    explained = {"dies": [a, b], "hid": [b], "far": [c, d], "rare": [d, e], "x": [f], "y": [f]}
+    faults = [Fault(failure(rank="crash"), [a, b]), Fault(failure(rank="imprecise"), [b])]
+    found = shared_ranks.ranks(explained, faults)
+    assert [*found.values()] == ["crash", "imprecise", "wrong", "fragile", "wrong", "wrong"]
 
 
 @pytest.mark.parametrize(
