@@ -122,6 +122,12 @@ def unimported_cupy_glue():
     sys.modules.pop(glue, None)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16", "bool"])
+def test_an_empty_tensor_has_pytorchs_own_strides(dtype):
+    tensor = load_library("torch").put(np.zeros((0, 2, 3), dtype))
+    assert (tensor.stride(), tensor.dtype) == ((6, 3, 1), getattr(torch, dtype))
+
+
 @pytest.mark.usefixtures("unimported_cupy_glue")
 def test_cupy_without_a_driver_is_one_line(monkeypatch):
     def no_driver():

@@ -47,7 +47,10 @@ class Arrays(Library):
 
     def put(self, host: NDArray[Any]) -> Any:
         with torch.inference_mode(False):  # or the tensor could never be differentiated
-            if (name := host.dtype.type.__name__) in _AS_BITS:
+            name = host.dtype.type.__name__
+            if not host.size:  # NumPy's strides are then 0, as those of PyTorch's own never are.
+                return torch.empty(host.shape, dtype=getattr(torch, name), device=self._device)
+            if name in _AS_BITS:
                 bits = torch.from_numpy(host.view(f"i{host.itemsize}"))
                 return bits.view(getattr(torch, name)).to(self._device)
             return torch.from_numpy(host).to(self._device)

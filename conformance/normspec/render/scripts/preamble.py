@@ -22,7 +22,7 @@ GLUE = {
     "numpy": Glue(""),
     "torch": Glue(
         "import torch",
-        "torch.from_numpy(host.view(f'i{host.itemsize}'))"
+        "torch.from_numpy(host.view(f'i{host.itemsize}')).flatten().view(host.shape)"
         ".view(getattr(torch, host.dtype.name)).to(DEVICE or 'cpu')",
         "(array.double() if array.is_floating_point() else array).numpy(force=True)",
         "flat.as_strided(shape, strides, offset)",
