@@ -32,8 +32,8 @@ import summaries
 from porting import measure
 from recorded import CPU_TARGETS, DOCS, GPU_TARGETS, curve_path, report_path
 
-# It compiles for seconds on each new kind of input.
-USUAL_OPTIONS = {"torch-compile": ["--dtype", "float32"]}
+# They compile for seconds on each new kind of input.
+USUAL_OPTIONS = {"torch-compile": ["--dtype", "float32"], "pallas": ["--profile", "quick"]}
 # The time goes to compiling and judging, so a large GPU can serve a worker on every core.
 USUAL_OPTIONS |= {target: ["--giant", "--jobs", str(default_jobs())] for target in GPU_TARGETS}
 

@@ -55,6 +55,18 @@ def test_only_two_libraries_have_an_interpreter():
         load_library("numpy:interpreted")
 
 
+def test_pallas_is_not_charged_with_an_empty_batch():
+    def rms_norm(x, weight, *, eps):
+        assert x.size
+        return x
+
+    options = {"dtypes": ["float32"], "clauses": ["batch.empty"], "profile": "quick"}
+    report = normspec.check(rms_norm, arrays="jax:interpreted", **options)
+    assert {result.status for result in report.results if result.op == "rms_norm"} == {
+        "not applicable"
+    }
+
+
 def test_what_the_interpreter_cannot_run_is_no_failure_and_no_pass():
     def lacking(x):
         raise NotApplicable("Triton's interpreter cannot run inline assembly")

@@ -4,9 +4,11 @@ from contextlib import AbstractContextManager
 from importlib.metadata import version
 from typing import Any
 
+from numpy.typing import NDArray
+
 from normspec_adapters.arrays.library import Library
 from normspec_adapters.devices import INTERPRETED
-from normspec_adapters.errors import SetupError
+from normspec_adapters.errors import NotApplicable, SetupError
 from normspec_adapters.extras import require
 
 
@@ -42,4 +44,10 @@ def _pallas() -> Library:
     """A Pallas kernel chooses its interpreter itself, by `interpret=True`."""
     from normspec_adapters.arrays.jax_arrays import Arrays
 
-    return Arrays("cpu")
+    class Interpreted(Arrays):
+        def put(self, host: NDArray[Any]) -> Any:
+            if not host.size:  # It cuts out a first block even where there is none, and raises.
+                raise NotApplicable("Pallas's interpreter cannot run an empty grid")
+            return super().put(host)
+
+    return Interpreted("cpu")
