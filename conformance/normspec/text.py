@@ -10,6 +10,11 @@ def printable(text: str, limit: int = 500) -> str:
     return line if len(line) <= limit else f"{line[: limit - 1]}…"
 
 
+def quoted(error: BaseException) -> str:
+    """An exception of the user's code, with its type."""
+    return printable(f"{type(error).__name__}: {error}", 300)
+
+
 def listed(phrases: Sequence[str]) -> str:
     """Such as "a and b", or "a, b, and c"."""
     *most, last = phrases or [""]

@@ -4,7 +4,9 @@ import gc
 import os
 import weakref
 from copy import deepcopy
+from functools import partial
 
+import equinox
 import jax
 import numpy as np
 import pytest
@@ -147,6 +149,11 @@ PLANTED = {
         "wrong",
         "times the bound",
     ),
+    "other axes": (
+        lambda n, x: n.gain * F.rms_norm(x, x.shape[1:], eps=1e-5),
+        "differs",
+        "It has axes=(-2, -1)",
+    ),
     "no root": (lambda n, x: n.gain * x / x.square().mean(-1, True), "unknown", "No formula fits"),
     "nothing": (lambda n, x: x, "unknown", "its siblings say"),
 }
@@ -162,6 +169,25 @@ def test_a_patched_forward_is_found_at_its_layer(fault, at):
     assert {each.path: each.verdict for each in result.faults} == {f"{at}.norm": verdict}, result
     assert said in words(result)
     assert not result
+
+
+def test_a_layer_is_held_to_the_shape_that_it_declares():
+    norm = nn.LayerNorm(WIDTH)
+    norm.forward = lambda x: F.layer_norm(x, x.shape[1:]) * norm.weight + norm.bias
+    result = audit(norm, tokens())
+    assert verdicts(result) == {"LayerNorm": "differs"}
+    assert "groups of 80, and declares normalized_shape = (16,)" in words(result)
+
+
+@pytest.mark.parametrize("axes", [(0,), (1,), (0, 1), (1, 2), (0, 2), (0, 1, 2)])
+def test_statistics_over_other_axes_than_its_siblings(axes):
+    class Centred(Scaler):
+        def forward(self, x, axes=-1):
+            return self.gain * (x - x.mean(axes, True)) / (x.var(axes, False, True) + 1e-5).sqrt()
+
+    model = blocks(Centred)
+    model[1].norm.forward = partial(model[1].norm.forward, axes=axes)
+    assert [each.path for each in audit(model, torch.randn(2, 5, WIDTH)).faults] == ["1.norm"]
 
 
 def test_another_declared_eps_is_a_fault_in_a_block_and_a_caution_in_a_head():
@@ -333,6 +359,7 @@ def test_no_activation_outlives_its_layer(monkeypatch):
         (nn.LayerNorm, "The class LayerNorm is not a model"),
         (rms, "A function is not a model"),
         (nn.LazyBatchNorm1d(), "lazy parameters"),
+        (equinox.nn.LayerNorm(4), "Give each layer to `check`"),
         (linen.LayerNorm(), "needs its variables"),
         (keras.layers.LayerNormalization(), "has not been built"),
     ],
@@ -369,9 +396,12 @@ def test_linen_with_a_mask_and_a_fault_under_remat():
 
 def test_nnx():
     rngs, call = nnx.Rngs(0), nnx.LayerNorm.__call__
+    # In a flat list, another ε may be that of a stem or a head.
     norms = [nnx.LayerNorm(8, epsilon=eps, rngs=rngs) for eps in (1e-6, 1e-3, 1e-6)]
     model = nnx.Sequential(*norms, nnx.BatchNorm(8, rngs=rngs))
-    assert [*verdicts(audit(model, X)).values()] == ["pass", "differs", "pass", "pass"]
+    result = audit(model, X)
+    assert [*verdicts(result).values()] == ["pass"] * 4
+    assert "Caution: It has ε = 0.001, where 2 others have" in words(result)
     assert not model.layers[3].mean[...].any()
     assert nnx.LayerNorm.__call__ is call
 

@@ -21,6 +21,8 @@ _LIBRARY_OF = {
     "mlx": "mlx",
     "cupy": "cupy",
 }
+EPS = re.compile(r"(^|[._])eps(ilon)?$")
+"""The names under which layers keep ε."""
 _BIAS = re.compile(r"(bias|beta|shift|offset)[^.]*$")
 _NOT_A_WEIGHT = re.compile(rf"{_BIAS.pattern}|(mean|var)[^.]*$")
 

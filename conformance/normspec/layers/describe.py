@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from math import sqrt
+from math import log2, sqrt
 from textwrap import fill
 from typing import Any
 
@@ -119,6 +119,19 @@ def describe(probe: Probe, fit: Fit) -> Identity:
     )
 
 
+def shortest(value: float, precision: float) -> float:
+    """The decimal of fewest digits that is within this fraction of the value."""
+    decimals = (float(f"{value:.{digits}g}") for digits in range(1, 18))
+    return next(each for each in decimals if abs(each - value) <= precision * value)
+
+
+def snapped(eps: float, precision: float) -> float:
+    """A dtype's machine epsilon is a usual ε, and is no short decimal."""
+    power = 2.0 ** round(log2(eps)) if eps else 0.0
+    is_short = float(f"{eps:.1g}") == eps
+    return power if abs(power - eps) <= precision * eps and not is_short else eps
+
+
 def _broken(probe: Probe, fit: Fit) -> str:
     if not fit.breaks:
         return ""
@@ -176,9 +189,8 @@ def _value(eps: Eps, widening: float, power: int | None = None) -> tuple[float, 
     """The shortest decimal that ε may be, if σ² is `widening` times larger, and its precision."""
     power = power or (1 if eps.power == OUTSIDE else 2)
     value, precision = (eps.scale * sqrt(widening)) ** power, power * eps.precision
-    decimals = (float(f"{value:.{digits}g}") for digits in range(1, 18))
-    shortest = next(each for each in decimals if abs(each - value) <= precision * value)
-    return shortest, (precision * value + abs(shortest - value)) / shortest if value else 0.0
+    short = shortest(value, precision)
+    return short, (precision * value + abs(short - value)) / short if value else 0.0
 
 
 def _told(eps: Eps, widening: float) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from normspec.layers.contents import Contents, dtype_of
-from normspec.text import printable
+from normspec.text import printable, quoted
 from normspec_adapters.arrays import load_library
 from normspec_adapters.arrays.library import Shape
 from normspec_adapters.errors import SetupError, choose
@@ -40,7 +40,7 @@ class Probe:
         try:
             self._layer = contents.copy()
         except Exception as error:
-            raise SetupError(f"The layer cannot be copied: {_told(error)}") from error
+            raise SetupError(f"The layer cannot be copied: {quoted(error)}") from error
         self._instead: dict[int, Any] = {}
         self._library = load_library(arrays or contents.library())
         self.dtype = choose("dtype", dtype or contents.dtype(), DTYPES)
@@ -111,7 +111,7 @@ class Probe:
         except (Exception, SystemExit) as error:
             raise SetupError(
                 f"The layer fails on {library.name} {self.dtype} of shape {x.shape} "
-                f"({_told(error)})."
+                f"({quoted(error)})."
             ) from error
 
 
@@ -126,7 +126,3 @@ def _checked(shape: Sequence[int]) -> Shape:
             "A batch or sequence of 2 or 3 is enough."
         )
     return sizes
-
-
-def _told(error: BaseException) -> str:
-    return printable(f"{type(error).__name__}: {error}", 300)

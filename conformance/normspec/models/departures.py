@@ -6,9 +6,11 @@ A layer agrees with whatever was fitted to it, so without these a fault would pa
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from math import isclose
+from math import isclose, prod
 
-from normspec.models.module import EPS
+import numpy as np
+
+from normspec.layers.contents import EPS
 from normspec.models.norm import Norm
 from normspec.models.reading import Reading
 from normspec.models.replica import Replica
@@ -27,6 +29,9 @@ def departures(reading: Reading, replica: Replica) -> Iterator[str]:
     if reading.gain != 1:
         scale = "its weight" if "weight" in reading.roles else "the normalised value"
         yield f"It gives {reading.gain:g} times {scale}."
+    groups, stated = reading.groups(replica.real), replica.module.settings().get("normalized_shape")
+    if stated and (n := prod(groups.shape[axis] for axis in groups.axes)) != np.prod(stated):
+        yield f"It normalises groups of {n:,}, and declares normalized_shape = {stated}."
     declared = replica.module.declared_eps()
     # A floor may be declared for σ, and is measured for σ².
     values = [
@@ -54,19 +59,22 @@ def departures(reading: Reading, replica: Replica) -> Iterator[str]:
         yield "Its running variance follows neither the biased nor the unbiased variance."
 
 
-def compare_siblings(families: Mapping[Norm, Hashable]) -> None:
+def compare_siblings(families: Mapping[Norm, Hashable], inexpressible: set[Norm]) -> None:
     """Say of each layer that differs from the others of its class how it does."""
     members: dict[Hashable, list[Norm]] = defaultdict(list)
     for norm, family in families.items():
-        if norm.reading:
+        if norm.reading or norm in inexpressible:
             members[family].append(norm)
     for siblings in members.values():
         # Layers that are set up alike have to behave alike, wherever they are.
         for twins in _grouped(siblings, lambda n: (repr(n.settings), n.dtype, len(n.shape))):
             for norm, text, _ in _odd(twins, _formula):
                 norm.add("differs", f"{text}, though they are set up alike.")
+            if usual := next((each.reading for each in twins if each.reading), None):
+                for norm in inexpressible.intersection(twins):
+                    norm.add("differs", f"Layers that are set up alike compute {usual}.")
         # Sound models give another ε to a stem or a head, but not to one of their repeated blocks.
-        for peers in _grouped(siblings, lambda norm: re.sub(r"_?\d+", "", norm.path)):
+        for peers in _grouped(siblings, _place):
             for norm, text, outvoted in _odd(peers, _eps):
                 if outvoted and not norm.findings:
                     norm.add("differs", f"{text} in the same place of other blocks.")
@@ -75,11 +83,16 @@ def compare_siblings(families: Mapping[Norm, Hashable]) -> None:
                 if not norm.findings:
                     norm.cautions.setdefault("siblings", f"{text} of its class.")
     # A layer that was swapped for one of another class has no siblings but by its place.
-    for peers in _grouped([*families], lambda norm: re.sub(r"\d+(?=\.)", "", norm.path)):
+    for peers in _grouped([*families], _place):
         for norm, text, _ in _odd(peers, _essence):
             alone = sum(each.kind == norm.kind for each in peers) == 1
             if alone and len(peers) > 3 and len({each.kind for each in peers}) == 2:
                 norm.add("differs", f"{text} in the same place of other blocks.")
+
+
+def _place(norm: Norm) -> str:
+    """Its path, without the numbers of the blocks that it is in."""
+    return re.sub(r"\d+(?=\.)", "", norm.path)
 
 
 def _is_eps(reading: Reading, eps: float) -> bool:
@@ -94,6 +107,9 @@ def _formula(reading: Reading) -> str:
     axes = reading.keywords.get("axes", (-1,))
     traits = [
         f"axes={axes}" * (axes != (-1,)),
+        # One GroupNorm is an InstanceNorm at some widths, so those two are not told apart.
+        "statistics over positions" * (reading.op in ("group_norm", "instance_norm")),
+        "statistics over the batch" * (reading.op == "batch_norm"),
         f"the divisor {reading.divisor}" * (reading.divisor != "n"),
         "1 + weight" * reading.one_plus,
         _essence(reading),

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from normspec.cases.formats import format_of
+from normspec.layers.contents import EPS
 from normspec.layers.probe import Values
 from normspec.models.effects import affine, bias_of, change, scale_of, standardised
-from normspec.models.module import EPS
 from normspec.models.norm import Norm
 from normspec.models.reading import Reading
 from normspec_adapters.arrays.library import Shape

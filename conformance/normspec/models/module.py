@@ -1,6 +1,5 @@
 """One module of a model, whatever its framework."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
 from numbers import Real
@@ -8,15 +7,12 @@ from types import FunctionType
 from typing import Any
 
 from normspec.cases.matrix import Array
-from normspec.layers.contents import dtype_of
+from normspec.layers.contents import EPS, dtype_of
+from normspec_adapters.layers.held import MODES
 from normspec_adapters.operators import DTYPES
 
 type Arguments = dict[int | str, Any]
 """Those of a call, by position or by keyword."""
-
-EPS = re.compile(r"(^|[_.])eps(ilon)?$")
-TRAINING = {"training": True, "train": True, "use_running_average": False}
-"""What puts a layer into training, as an attribute or a keyword."""
 
 
 class Module(ABC):
@@ -103,5 +99,5 @@ def is_plain(value: Any) -> bool:
 def split(arguments: Arguments, *, training: bool = False) -> tuple[list[Any], dict[str, Any]]:
     """The positional arguments and the keywords."""
     keywords = {key: value for key, value in arguments.items() if isinstance(key, str)}
-    keywords |= {key: value for key, value in TRAINING.items() if training and key in keywords}
+    keywords |= {key: value for key, value in MODES.items() if training and key in keywords}
     return [value for key, value in arguments.items() if isinstance(key, int)], keywords

@@ -13,6 +13,7 @@ from normspec.cases.formats import format_of
 from normspec.cases.geometry import groups_of
 from normspec.layers import Identity, identify
 from normspec.layers.contents import dtype_of
+from normspec.layers.describe import shortest, snapped
 from normspec.layers.fit import NoFit
 from normspec.layers.probe import Values
 from normspec.models.replica import Replica
@@ -141,13 +142,10 @@ def read_inference(replica: Replica) -> Reading | None:
 
 def with_exact_eps(reading: Reading, declared: list[float]) -> Reading:
     """With the declared ε, or a dtype's own, in the place of a measurement that agrees with it."""
-    usual = [2 * format_of(dtype).roundoff for dtype in DTYPES]
-    # The decimal that was measured is likelier than a dtype's ε, unless it has many digits.
-    usual *= float(f"{reading.eps:.1g}") != reading.eps
-    for eps in (*declared, *usual):
+    for eps in declared:
         if abs(eps - reading.eps) <= reading.eps_precision * reading.eps:
             return replace(reading, eps=eps, eps_precision=0.0)
-    return reading
+    return replace(reading, eps=snapped(reading.eps, reading.eps_precision))
 
 
 def with_running(reading: Reading, replica: Replica) -> Reading:
@@ -179,7 +177,7 @@ def with_running(reading: Reading, replica: Replica) -> Reading:
     return replace(
         reading,
         roles={"running_mean": mean, "running_var": variance} | reading.roles,
-        momentum=_shortest(momentum, noise),
+        momentum=shortest(momentum, noise),
         running_var=fits[0] if len(fits) == 1 else neither,
     )
 
@@ -250,7 +248,7 @@ def _with_inference_eps(reading: Reading, replica: Replica) -> Reading:
     growth = deviation(least**2) / least if least**2 > 16 * stored.floor else sqrt(2)
     place = "floor" if growth < 1.2 else "inside" if growth < 1.7 else "outside"
     precision = 8 * _roundoff(replica)
-    eps = _shortest(least if place == "outside" else least**2, precision)
+    eps = shortest(least if place == "outside" else least**2, precision)
     return replace(reading, eps=eps, eps_precision=2 * precision, eps_place=place)
 
 
@@ -259,8 +257,3 @@ def _roundoff(replica: Replica) -> float:
     arrays = (*replica.own.values(), *replica.others.values(), replica.visit.y)
     dtypes = {replica.dtype, "float32", *map(dtype_of, arrays)}.intersection(DTYPES)
     return max(format_of(each).roundoff for each in dtypes)
-
-
-def _shortest(value: float, precision: float) -> float:
-    decimals = (float(f"{value:.{digits}g}") for digits in range(1, 18))
-    return next(each for each in decimals if abs(each - value) <= precision * value)

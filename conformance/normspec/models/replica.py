@@ -11,10 +11,10 @@ from weakref import proxy
 import numpy as np
 
 from normspec.cases.matrix import Array
-from normspec.layers.contents import dtype_of
+from normspec.layers.contents import EPS, dtype_of
 from normspec.layers.model import largest
 from normspec.layers.probe import MOST_ELEMENTS, Values
-from normspec.models.module import EPS, is_float, is_plain
+from normspec.models.module import is_float, is_plain
 from normspec.models.watching import Visit, first
 from normspec.tensors.host import on_host
 from normspec_adapters.arrays.library import Shape

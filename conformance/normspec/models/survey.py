@@ -6,6 +6,7 @@ from hashlib import blake2b
 from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from normspec.backend.state import judging
 from normspec.layers.fit import NoFit
@@ -24,7 +25,7 @@ from normspec.models.reading import (
 )
 from normspec.models.replica import Replica
 from normspec.models.watching import Visit, Watcher
-from normspec.text import printable
+from normspec.text import quoted
 from normspec_adapters import SetupError
 from normspec_adapters.arrays.library import Shape
 
@@ -47,6 +48,8 @@ class Survey:
         self._by_call: dict[Hashable, Reading | Exception | None] = {}
         self._by_fingerprint: dict[Hashable, Reading | Exception] = {}
         self._explained: set[str] = set()
+        self._inexpressible: set[Norm] = set()
+        self._threads = ThreadpoolController()
 
     def run(
         self, model: Any, inputs: Sequence[Any], keywords: Mapping[str, Any], name: str = "model"
@@ -58,9 +61,9 @@ class Survey:
         except SetupError:
             raise
         except Exception as error:
-            raise Rejected(f"The {name} rejects these inputs ({_told(error)}).") from error
+            raise Rejected(f"The {name} rejects these inputs ({quoted(error)}).") from error
         self._name_suspects(modules)
-        compare_siblings(self._families)
+        compare_siblings(self._families, self._inexpressible)
         return [*self._norms.values()]
 
     def _examine(self, visit: Visit) -> None:
@@ -70,7 +73,8 @@ class Survey:
         elif visit.obstacle:
             self._passed_over[path] = "unjudged", visit.obstacle
         else:
-            with judging(), np.errstate(all="ignore"):
+            # Waking threads would take far longer than the many small calls do.
+            with judging(), np.errstate(all="ignore"), self._threads.limit(limits=1):
                 self._try(visit)
 
     def _try(self, visit: Visit) -> None:
@@ -83,7 +87,7 @@ class Survey:
                 shorter = self._tried(replace(visit, module=start, y=visit.handed_on))
                 replica, found = shorter if isinstance(shorter[1], Reading) else (replica, found)
         except Exception as error:
-            reason = f"It cannot be called by itself ({_told(error)})."
+            reason = f"It cannot be called by itself ({quoted(error)})."
             self._passed_over[module.path] = "unjudged", reason
             return
         if found is None:
@@ -92,6 +96,8 @@ class Survey:
             verdict: Verdict = "unknown" if isinstance(found, NoFit) else "unjudged"
             norm = self._norm(module.path, module, replica)
             norm.add(verdict, "No formula fits. " * (verdict == "unknown") + str(found))
+            if isinstance(found, Inexpressible) and not replica.has_unknown_input():
+                self._inexpressible.add(norm)
         else:
             self._judge(found, replica)
 
@@ -188,7 +194,3 @@ class Survey:
 
 class Rejected(SetupError):
     """The model raised on its inputs."""
-
-
-def _told(error: BaseException) -> str:
-    return printable(f"{type(error).__name__}: {error}", 300)

@@ -10,6 +10,7 @@ import numpy as np
 
 from normspec.layers.blocks import find_blocks
 from normspec.layers.calls import Call, inference_call, matching_calls
+from normspec.layers.contents import EPS
 from normspec.layers.fit import Fit, NoFit, fit
 from normspec.layers.probe import MOST_ELEMENTS, Probe, Values
 from normspec.layers.target.subject import Subject
@@ -17,7 +18,6 @@ from normspec_adapters import SetupError
 from normspec_adapters.arrays.library import Shape
 from normspec_adapters.operators import OPERATORS, RUNNING
 
-EPS = r"(^|[._])eps(ilon)?$"
 _USUAL_NAMES = {
     "weight": r"(^|\.)(weight|scale|gamma)$",
     "bias": r"(^|\.)(bias|beta|offset|shift)$",
@@ -141,7 +141,7 @@ def _read(subject: Subject, shape: Shape) -> Reading:
     values = {
         name: rng.uniform(0.5, 2, size)
         for name, size in subject.shapes.items()
-        if size and not re.search(EPS, name)
+        if size and not EPS.search(name)
     }
     for role, neutral in zip(roles, (0.0, 1.0), strict=False):
         values[roles[role]] = np.full(subject.shapes[roles[role]], neutral)

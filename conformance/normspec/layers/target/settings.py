@@ -1,14 +1,15 @@
 """A layer's ε and momentum. What it states comes first, so that a layer which differs fails."""
 
 from contextlib import suppress
-from math import inf, log2
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
-from normspec.layers.describe import describe
+from normspec.layers.contents import EPS
+from normspec.layers.describe import describe, snapped
 from normspec.layers.fit import NoFit, fit
-from normspec.layers.target.reading import EPS, Reading
+from normspec.layers.target.reading import Reading
 from normspec.layers.target.subject import Subject
 from normspec_adapters import SetupError
 
@@ -98,14 +99,7 @@ def _measured(subject: Subject, reading: Reading) -> tuple[float, float]:
     if identity.eps_place in _PLACES:
         reading.warnings.append(f"It {_PLACES[identity.eps_place]}, unlike the spec.")
     eps, precision = identity.eps or 0.0, identity.eps_precision or 0.0
-    return _snapped(eps, precision), precision
-
-
-def _snapped(eps: float, precision: float) -> float:
-    """A dtype's machine epsilon is a usual ε, and is no short decimal."""
-    power = 2.0 ** round(log2(eps)) if eps else 0.0
-    is_short = float(f"{eps:.1g}") == eps
-    return power if abs(power - eps) <= precision * eps and not is_short else eps
+    return snapped(eps, precision), precision
 
 
 def _in_inference(subject: Subject, reading: Reading) -> float:
@@ -126,5 +120,5 @@ def _in_dtype(cast: Subject, reading: Reading, eps: float) -> float:
         probe = cast.probe(reading.probe.shape, reading.values, training=reading.training)
         other = describe(probe, fit(probe))
         if other.eps and not eps / 2 < other.eps < 2 * eps:
-            return _snapped(other.eps, other.eps_precision or 0)
+            return snapped(other.eps, other.eps_precision or 0)
     return eps

@@ -11,7 +11,7 @@ import numpy as np
 
 from normspec.layers.contents import Contents, dtype_of
 from normspec.layers.probe import Probe, Values
-from normspec.text import printable
+from normspec.text import quoted
 from normspec_adapters import SetupError
 from normspec_adapters.arrays import load_library
 from normspec_adapters.arrays.library import Shape
@@ -37,7 +37,7 @@ class Subject:
         """The values that the layer has in one of its arrays."""
         return np.array(self.held.arrays[name].tolist(), np.float64)
 
-    def stated(self, pattern: str) -> dict[str, float]:
+    def stated(self, pattern: str | re.Pattern[str]) -> dict[str, float]:
         """The numbers that it and its sublayers keep under names which match."""
         layers = filter(callable, self.contents.parts)
         found = {k: v for layer in layers for k, v in getattr(layer, "__dict__", {}).items()}
@@ -80,5 +80,4 @@ def told(what: str) -> Iterator[None]:
     except SetupError:
         raise
     except (Exception, SystemExit) as error:
-        reason = printable(f"{type(error).__name__}: {error}", 300)
-        raise SetupError(f"The layer {what} ({reason}).") from error
+        raise SetupError(f"The layer {what} ({quoted(error)}).") from error

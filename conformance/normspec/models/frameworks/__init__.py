@@ -9,15 +9,15 @@ from normspec.models.module import Module
 from normspec.models.watching import Watcher
 from normspec.tensors.host import on_host
 from normspec.text import printable
-from normspec_adapters import SetupError
+from normspec_adapters import SetupError, layers
 
-# Keras is first, since on its PyTorch backend a layer is a torch.nn.Module too.
-_BASES = {
-    "keras.src.layers.layer.Layer": "keras_layers",
-    "torch.nn.modules.module.Module": "pytorch",
-    "flax.linen.module.Module": "flax_linen",
-    "flax.nnx.module.Module": "flax_nnx",
+_GLUE = {
+    "keras_layer": "keras_layers",
+    "torch_module": "pytorch",
+    "linen_module": "flax_linen",
+    "nnx_module": "flax_nnx",
 }
+"""The glue for a model, by that for a single layer."""
 
 
 class Framework(Protocol):
@@ -28,10 +28,11 @@ class Framework(Protocol):
 
 
 def framework_of(model: Any) -> Framework:
-    bases = {f"{each.__module__}.{each.__name__}" for each in type(model).__mro__}
-    for base, name in _BASES.items():
-        if base in bases:
-            return cast("Framework", import_module(f"{__name__}.{name}"))
+    kind = (layers.framework_of(model) or "").rpartition(".")[2]
+    if kind in _GLUE and not isinstance(model, type):
+        return cast("Framework", import_module(f"{__name__}.{_GLUE[kind]}"))
+    if kind == "equinox_module":
+        raise SetupError("An Equinox model's calls cannot be followed. Give each layer to `check`.")
     what = f"The class {model.__name__}" if isinstance(model, type) else f"A {type(model).__name__}"
     raise SetupError(
         f"{printable(what, 80)} is not a model. "

@@ -5,14 +5,15 @@ from typing import Any
 
 import jax.numpy as jnp
 from flax import linen
-from flax.core import DenyList, meta, unfreeze
-from flax.traverse_util import flatten_dict, unflatten_dict
+from flax.core import DenyList, unfreeze
 
 from normspec.cases.matrix import Array
 from normspec.models.frameworks.tracing import as_jax, eagerly
-from normspec.models.module import TRAINING, Arguments, Module, split
+from normspec.models.module import Arguments, Module, split
 from normspec.models.watching import Watcher
 from normspec_adapters import SetupError
+from normspec_adapters.layers.held import MODES
+from normspec_adapters.layers.pytrees import named, replaced
 
 _STATE = DenyList("params")
 
@@ -20,14 +21,13 @@ _STATE = DenyList("params")
 class LinenModule(Module):
     def __init__(self, instance: Any) -> None:
         super().__init__(".".join(instance.path), instance)
-        self._variables = _flat(instance.variables)
-        self._keys = {".".join(key[1:]): key for key in self._variables}
+        self._variables = unfreeze(dict(instance.variables))
 
     def parameters(self) -> dict[str, Any]:
-        return {n: self._variables[key] for n, key in self._keys.items() if key[0] == "params"}
+        return named(self._variables.get("params"))
 
     def state(self) -> dict[str, Any]:
-        return {n: self._variables[key] for n, key in self._keys.items() if key[0] != "params"}
+        return named(self._variables | {"params": None})
 
     def put(self, array: Array, like: Any) -> Any:
         return jnp.array(array)
@@ -35,17 +35,17 @@ class LinenModule(Module):
     def call(
         self, arrays: Mapping[str, Any], arguments: Arguments, *, training: bool = False
     ) -> tuple[Any, dict[str, Any]]:
-        variables = self._variables | {self._keys[name]: each for name, each in arrays.items()}
         # Flax refuses a mode that is given both as an attribute and as a keyword.
         modes = {
             name: value
-            for name, value in TRAINING.items()
+            for name, value in MODES.items()
             if training and self.settings().get(name) is not None
         }
         unbound = self.instance.clone(parent=None, _deep_clone=True, name=None, **modes)
         args, keywords = split(arguments, training=training)
-        output, after = unbound.apply(unflatten_dict(variables), *args, mutable=_STATE, **keywords)
-        return output, {".".join(key[1:]): each for key, each in _flat(after).items()}
+        variables = replaced(self._variables, dict(arrays))
+        output, after = unbound.apply(variables, *args, mutable=_STATE, **keywords)
+        return output, named(after)
 
 
 def run(
@@ -71,7 +71,3 @@ def run(
     with eagerly(watcher), linen.intercept_methods(intercept):
         model.apply(variables, *as_jax(inputs), **options | as_jax(keywords))
     return [*modules.values()]
-
-
-def _flat(variables: Any) -> dict[tuple[str, ...], Any]:
-    return dict(flatten_dict(meta.unbox(unfreeze(dict(variables)))))

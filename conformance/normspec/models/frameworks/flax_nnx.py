@@ -13,6 +13,7 @@ from normspec.cases.matrix import Array
 from normspec.models.frameworks.tracing import as_jax, eagerly
 from normspec.models.module import Arguments, Module, split
 from normspec.models.watching import Watcher
+from normspec_adapters.layers.pytrees import named, replaced
 
 _PATH = "_normspec_path"
 """An attribute, since a transformation makes new objects of the modules."""
@@ -21,21 +22,15 @@ _PATH = "_normspec_path"
 class NnxModule(Module):
     def __init__(self, instance: Any) -> None:
         super().__init__(getattr(instance, _PATH), instance)
-        self._graph, state = nnx.split(instance)
+        self._graph, *states = nnx.split(instance, nnx.Param, ...)
         # Copies, which unlike the module's own can be read once a transformation is over.
-        self._leaves = {
-            path: (type(leaf), leaf.get_value() if isinstance(leaf, nnx.Variable) else leaf)
-            for path, leaf in nnx.to_flat_state(state)
-        }
-        self._state = state
+        self._parameters, self._state = (replaced(each, {}) for each in states)
 
     def parameters(self) -> dict[str, Any]:
-        leaves = self._leaves.items()
-        return {_name(p): array for p, (kind, array) in leaves if issubclass(kind, nnx.Param)}
+        return named(self._parameters)
 
     def state(self) -> dict[str, Any]:
-        leaves = self._leaves.items()
-        return {_name(p): array for p, (kind, array) in leaves if not issubclass(kind, nnx.Param)}
+        return named(self._state)
 
     def put(self, array: Array, like: Any) -> Any:
         return jnp.array(array)
@@ -43,11 +38,8 @@ class NnxModule(Module):
     def call(
         self, arrays: Mapping[str, Any], arguments: Arguments, *, training: bool = False
     ) -> tuple[Any, dict[str, Any]]:
-        def holding(path: Any, leaf: Any) -> Any:
-            array = arrays.get(_name(path), self._leaves[path][1])
-            return leaf.replace(array) if isinstance(leaf, nnx.Variable) else array
-
-        copy = nnx.merge(self._graph, nnx.map_state(holding, self._state), copy=True)
+        states = (replaced(each, dict(arrays)) for each in (self._parameters, self._state))
+        copy = nnx.merge(self._graph, *states)
         if training:
             copy.train()
         args, keywords = split(arguments, training=training)
@@ -69,7 +61,7 @@ def run(
     copy = nnx.clone(model)
     instances = [(path, each) for path, each in nnx.iter_modules(copy) if callable(each)]
     for path, instance in instances:
-        setattr(instance, _PATH, _name(path))
+        setattr(instance, _PATH, ".".join(map(str, path)))
     modules: list[Module] = [NnxModule(instance) for _, instance in instances]
     with ExitStack() as stack:
         for kind in {type(instance) for _, instance in instances}:
@@ -77,7 +69,3 @@ def run(
         with eagerly(watcher):
             copy(*as_jax(inputs), **as_jax(keywords))
     return modules
-
-
-def _name(path: Sequence[Any]) -> str:
-    return ".".join(map(str, path))
