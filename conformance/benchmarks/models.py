@@ -86,7 +86,7 @@ def forward(layer, fault, x):
         y = y * (layer.weight.float().view(along) + (fault == "1 + weight"))
     if getattr(layer, "bias", None) is not None and fault != "bias ignored":
         y = y + layer.bias.view(along)
-    return y.to(x.dtype)
+    return y.to(layer.weight.dtype)
 
 
 def applies(fault, layer, dtype):

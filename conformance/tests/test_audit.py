@@ -244,6 +244,15 @@ def test_a_fault_in_one_batch_norm_in_inference_and_one_in_a_hook():
     }
 
 
+def test_a_batch_norm_in_inference_that_ignores_its_running_statistics():
+    norm = nn.BatchNorm1d(5).eval()
+    norm.forward = lambda x: F.batch_norm(x, None, None, norm.weight, norm.bias, training=True)
+    result = audit(norm, tokens())
+    assert verdicts(result) == {"BatchNorm1d": "differs"}
+    assert "uses the batch's statistics" in words(result)
+    assert audit(nn.BatchNorm1d(5, track_running_stats=False).eval(), tokens())
+
+
 def test_a_layer_that_narrows_x_and_one_that_works_in_place():
     narrowing = Scaler().half()
     narrowing.gain.data.normal_()

@@ -392,7 +392,7 @@ def squares_in_its_own_dtype(x):
 def test_a_layer_that_overflows_within_its_dtypes_range_is_not_accepted():
     identity = identify(squares_in_its_own_dtype, arrays="torch", dtype="float16")
     assert (identity.op, bool(identity)) == ("rms_norm", False)
-    assert 256 < identity.breaks_at < 512
+    assert identity.breaks_at == pytest.approx(256, abs=1)
     assert "It gives zeros once |x| reaches" in str(identity)
     assert identify(squares_in_its_own_dtype, arrays="torch", dtype="float32")
 

@@ -1,7 +1,9 @@
 """Measuring a layer, and then testing the measurements on inputs that played no part in them."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -146,9 +148,14 @@ class _Bench:
         z = self._level() + 0.25
         z /= abs(z).max()
         limit, low = largest(self.probe.dtypes, self.blocks.n), arithmetic.highest
-        for size in np.geomspace(low, limit, 16)[1:]:
-            x, y = self.probe(size * z)
-            if not fit.formula.agrees(x, y, fit.weight, fit.bias, arithmetic):
+
+        def fails(size: float) -> bool:
+            return not fit.formula.agrees(*self.probe(size * z), fit.weight, fit.bias, arithmetic)
+
+        for before, size in pairwise(np.geomspace(low, limit, 16)):
+            if fails(size):
+                y, between = self.probe(size * z)[1], np.geomspace(before, size, 256)
+                first = between[bisect_left(between, True, hi=255, key=fails)]
                 blank = "only the bias" if fit.bias.any() else "zeros"
                 is_blank = np.mean(y == self.bias) > 0.25
                 symptom = (
@@ -158,7 +165,7 @@ class _Bench:
                     if np.isfinite(y).all()
                     else "NaN or infinity"
                 )
-                return replace(fit, breaks=(float(size), symptom))
+                return replace(fit, breaks=(float(first), symptom))
             fit = replace(fit, scales=(fit.scales[0], max(fit.scales[1], float(size))))
         return fit
 

@@ -2,5 +2,7 @@
 
 from normspec.models.auditing import Audit, audit
 from normspec.models.comparing import Comparison, compare
+from normspec.models.differences import Difference
+from normspec.models.norm import Norm
 
-__all__ = ["Audit", "Comparison", "audit", "compare"]
+__all__ = ["Audit", "Comparison", "Difference", "Norm", "audit", "compare"]

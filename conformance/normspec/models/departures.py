@@ -14,6 +14,7 @@ from normspec.layers.contents import EPS
 from normspec.models.norm import Norm
 from normspec.models.reading import Reading
 from normspec.models.replica import Replica
+from normspec_adapters.layers.held import MODES
 
 _SMALLEST_SEEN = 1e-10
 """An ε above this shows even in float16."""
@@ -55,6 +56,8 @@ def departures(reading: Reading, replica: Replica) -> Iterator[str]:
                 f"It gives the batch a weight of {reading.momentum:g} in its running statistics, "
                 f"and declares momentum = {momentum:g}."
             )
+    if reading.op == "batch_norm" and not reading.inference and _should_infer(replica):
+        yield "It is in inference, and uses the batch's statistics in the place of its own."
     if reading.running_var == "neither":
         yield "Its running variance follows neither the biased nor the unbiased variance."
 
@@ -88,6 +91,14 @@ def compare_siblings(families: Mapping[Norm, Hashable], inexpressible: set[Norm]
             alone = sum(each.kind == norm.kind for each in peers) == 1
             if alone and len(peers) > 3 and len({each.kind for each in peers}) == 2:
                 norm.add("differs", f"{text} in the same place of other blocks.")
+
+
+def _should_infer(replica: Replica) -> bool:
+    """Whether it keeps running statistics, and each mode that it has or is given is inference."""
+    stated = replica.module.settings() | replica.visit.arguments
+    modes = [bool(stated[k]) != value for k, value in MODES.items() if stated.get(k) is not None]
+    kept = [name for name in replica.module.state() if re.search("mean|var", name)]
+    return bool(kept and modes) and all(modes)
 
 
 def _place(norm: Norm) -> str:

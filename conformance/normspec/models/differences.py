@@ -35,12 +35,17 @@ class Difference:
     """One way in which a pair of layers differ."""
 
     source_path: str
+    """The layer's path in the source."""
     port_path: str
+    """The layer's path in the port."""
     topic: str
+    """Such as "ε", "axes" or "momentum"."""
     source: str
+    """What the source has."""
     port: str
-    """What each has."""
+    """What the port has."""
     mend: str
+    """What to do about it, in words."""
     setting: dict[str, Any] = field(default_factory=dict)
     """The values of the port's own attributes that would mend it, if it has any."""
     effect: float | None = None

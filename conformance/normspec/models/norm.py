@@ -17,6 +17,7 @@ class Norm:
     """One layer of a model, and how it fared on the run."""
 
     path: str
+    """Where it is in the model."""
     kind: str
     """The name of its class."""
     dtype: str = ""
@@ -42,6 +43,7 @@ class Norm:
 
     @property
     def verdict(self) -> Verdict:
+        """The gravest of its findings, or "pass"."""
         return min((each for each, _ in self.findings), key=VERDICTS.index, default="pass")
 
     @property
