@@ -74,7 +74,7 @@ def _earlier_versions() -> dict[str, str]:
         text = re.sub(r"\]\(#(\w+\.)", rf"](#{version}/\1", path.read_text("utf-8"))
         notice = (
             f"This is version {version}, of {citing.dates()[version]}, kept as it was. "
-            f"[Version {spec_version()}](../index.md) is the latest."
+            f"The current text is [version {spec_version()}](../index.md)."
         )
         text = text.replace("\n", f"\n\n:::{{note}}\n:class: earlier-version\n{notice}\n:::\n", 1)
         found[f"spec/{version}/{path.stem}"] = f"---\norphan: true\nnosearch: true\n---\n\n{text}"

@@ -31,12 +31,11 @@ def test_searching_for_a_clause_finds_it_first_and_leads_to_its_permanent_link(t
 
 
 def test_choosing_a_port_shows_the_script_that_is_tested(tab):
-    tab.goto("porting.html")
-    tab.select_option("#port-layer", label="GroupNorm")
+    tab.goto("porting.html?layer=group_norm")
     tab.select_option("#port-from", label="Flax linen")  # Which "To" shows, so that must move.
     shown = tab.locator("#port")
     expect(shown).to_contain_text("target = torch.nn.GroupNorm(32, 64, eps=1e-06)")
-    tab.reload()
+    expect(tab).to_have_url("porting.html?layer=group_norm&from=linen&to=torch")
     assert copied(tab, shown) == str(script("group_norm", "linen", "torch"))
 
 
