@@ -1,5 +1,7 @@
 """What a reader does with the specification and the manual, in a browser."""
 
+import re
+
 from playwright.sync_api import expect
 from porting.scripts import script
 
@@ -51,6 +53,8 @@ def test_plots_and_formulae_can_be_read_on_a_phone(tab):
         "all => all.map(t => parseFloat(getComputedStyle(t).fontSize) * t.parentNode.getCTM().a)"
     )
     assert min(sizes) >= 11
-    tab.goto("spec/definition.html")
-    assert not any(tab.locator("div.math").evaluate_all(SCROLLS))
+    tab.goto("spec/accuracy.html")
+    formulae = tab.locator("div.math")
+    wide = formulae.nth(formulae.evaluate_all(SCROLLS).index(True))
+    expect(wide).to_have_css("background-image", re.compile("gradient"))  # The cue to scroll.
     assert tab.locator("html").evaluate_all(SCROLLS) == [False]
