@@ -6,6 +6,7 @@ from typing import Any
 
 from normspec_adapters.adapter import Adapter
 from normspec_adapters.backends.onnx_graphs import OPSET, Inputs, inputs_of, model_of, onnx_adapter
+from normspec_adapters.errors import Unsupported
 
 # Importing OpenVINO sends a usage event, unless this optional package cannot be imported.
 sys.modules.setdefault("openvino_telemetry", None)  # type: ignore[arg-type]
@@ -22,7 +23,10 @@ def _compiled(op: str, inputs: Inputs, outputs: int, **attributes: Any) -> Any:
 
 
 def run(op: str, *arrays: Any, outputs: int = 1, **attributes: Any) -> Any:
-    compiled = _compiled(op, inputs_of(op, arrays), outputs, **attributes)
+    inputs = inputs_of(op, arrays)
+    if len({dtype for dtype, _ in inputs}) > 1:
+        raise Unsupported("OpenVINO's BatchNormInference gives all its inputs one dtype")
+    compiled = _compiled(op, inputs, outputs, **attributes)
     # OpenVINO gives and takes bfloat16 as its bits, in an array of float16.
     given = [
         ov.Tensor(each.copy().view("float16"), each.shape, ov.Type.bf16)
