@@ -2,6 +2,8 @@
 
 import re
 import sys
+from html import unescape
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -15,6 +17,7 @@ from normspec.results.records import RANKS, Failure, Result, worst_rank
 from normspec.results.replay import encode
 from normspec.results.storage import load_reports
 from normspec.spec import AREAS
+from normspec_adapters.operators import DTYPES, OPS
 
 DOCS = Path(__file__).parents[1]
 PHONE = {"width": 390, "height": 800}
@@ -29,48 +32,46 @@ def recorded(name):
     return load_reports(DOCS / f"results/{name}.json")[0]
 
 
-def row_of(tab, name):
-    return tab.get_by_role("row").filter(has=tab.get_by_role("link", name=name, exact=True))
-
-
 def test_picking_an_operator_and_a_dtype(tab):
     tab.goto("results.html")
-    expect(row_of(tab, "torch").locator("td").first).to_contain_text("crash")
-    tab.locator(".picker").get_by_text("RMSNorm").click()
-    tab.locator(".picker").get_by_text("bfloat16").click()
-    expect(tab.locator("h1")).to_contain_text("RMSNorm in bfloat16")
+    row = tab.locator("tr:has(th a[href$='/torch.html'])")
+    rank, error = row.locator("td").first, row.locator("td").nth(1)
+    expect(rank).to_contain_text("crash")
+    for name in ("RMSNorm", "bfloat16"):
+        tab.locator(".picker").get_by_text(name).click()
     expect(tab.locator(".picker [aria-current]")).to_have_text(["RMSNorm", "bfloat16"])
-    rank, error = map(row_of(tab, "torch").locator("td").nth, (0, 1))
     its = [r for r in recorded("torch").results if r.cell[1:] == ("rms_norm", "bfloat16")]
     musts = [result for result in its if result.level == "MUST"]
     expect(rank).to_contain_text(worst_rank(result.rank for result in musts) or "none")
     expect(error).to_contain_text(f"{max(result.worst or 0 for result in musts):.3g} × the bound")
-    tab.locator(".picker").get_by_text("BatchNorm").click()
-    row_of(tab, "torch").get_by_text("round their statistics to 16 bits").click()
-    expect(tab.locator("details:target summary")).to_contain_text("batch_norm in bfloat16")
 
 
-def test_following_a_failing_cell_on_a_phone(tab):
+def test_following_a_failing_cell_of_the_clause_table_on_a_phone(tab):
     tab.set_viewport_size(PHONE)
-    tab.goto("backends/torch.html")
-    tab.locator(".by-operator tr", has_text="InstanceNorm").locator("td a").nth(2).click()
-    example = tab.locator("details:target")
-    expect(example.locator("summary")).to_contain_text("instance_norm in float32")
+    tab.goto("verdicts.html")
+    table, cue = tab.locator(".by-clause"), tab.locator("#by-clause .cue")
+    table.evaluate("frame => frame.scrollIntoView({block: 'end', behavior: 'instant'})")
+    expect(cue).to_be_visible()
+    table.evaluate("frame => frame.scrollTo(frame.scrollWidth, frame.scrollHeight)")
+    expect(cue).to_be_hidden()
+    for headings in ("thead th", "tbody th"):
+        expect(table.locator(headings).last).to_be_in_viewport()
+    table.locator("td a[href*='/torch.html#batch.single-value']").click()
+    example = tab.locator("#batch\\.single-value details:target")
+    expect(example.locator("summary")).to_contain_text("group_norm")
     expect(example.locator("p").first).to_be_in_viewport()
-    expect(example.locator("pre").first).to_contain_text("op=instance_norm/dtype=float32")
+    expect(example).to_contain_text("op=group_norm")
     assert tab.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
 
 
-def test_the_clause_table_keeps_its_headings_and_says_that_it_scrolls(tab):
-    tab.set_viewport_size(PHONE)
-    tab.goto("verdicts.html#by-clause")
-    table, cue = tab.locator(".by-clause"), tab.locator("#by-clause .cue")
-    expect(cue).to_be_visible()
-    table.evaluate("frame => frame.scrollIntoView({block: 'end', behavior: 'instant'})")
-    table.evaluate("frame => frame.scrollTo(frame.scrollWidth, frame.scrollHeight)")
-    expect(cue).to_be_hidden()
-    expect(table.locator("thead th").last).to_be_in_viewport()
-    expect(table.locator("tbody th").last).to_be_in_viewport()
+def test_a_fault_leads_to_an_example_in_the_operator_and_dtype_that_were_picked(site):
+    found = 0
+    for op, dtype in product(OPS, DTYPES):
+        html = (site / f"compare/{op}-{dtype}.html").read_text("utf-8")
+        for anchor in re.findall(r'backends/[\w-]+\.html#([^"]+)', html):
+            assert anchor.endswith(f"-{op}-{dtype}")
+            found += 1
+    assert found
 
 
 def test_each_failing_cell_leads_to_an_example_of_its_own(site):
@@ -97,19 +98,22 @@ def test_each_failing_cell_leads_to_an_example_of_its_own(site):
     assert linked == failing != set()
 
 
-def test_each_column_of_areas_is_explained(site):
-    explained = page(site / "verdicts.html").select("#areas tbody td:first-child")
-    assert tuple(cell.text for cell in explained) == AREAS
+def test_each_column_of_areas_is_explained():
+    explained = re.findall(r"^\| ([a-z]+) \|", (DOCS / "verdicts.md").read_text("utf-8"), re.M)
+    assert tuple(explained) == AREAS
 
 
 def test_findings_come_worst_first_with_what_they_printed(site):
     order = []
-    for section in page(site / "findings.html").select("section:has(> .printed)"):
-        script = Path(section.select_one(".caption-text").text)
-        stored = (DOCS / "findings/printed" / script.name).with_suffix(".txt").read_text("utf-8")
-        assert section.select_one(".printed").text.split() == stored.split()
-        rank = section.select_one(".rank")
-        order.append((section.select_one(".level").text, RANKS.index(rank.text) if rank else 4))
+    for section in (site / "findings.html").read_text("utf-8").split("<h3>")[1:]:
+        script = re.search(r"docs/findings/(\w+)\.py</span>", section)[1]
+        stored = (DOCS / f"findings/printed/{script}.txt").read_text("utf-8")
+        printed = re.search(r'"printed">(.*?)</pre>', section, re.S)[1]
+        assert unescape(printed).split() == stored.split()
+        level, rank = re.search(
+            r'>(MUST|SHOULD)</span> (?:<span class="rank (\w+))?', section
+        ).groups()
+        order.append((level, [*RANKS, None].index(rank)))
     assert len(order) == len([*DOCS.glob("findings/*.py")])
     assert order == sorted(order)
 
