@@ -32,9 +32,9 @@ class Norm:
     ratio: float = 0.0
     """The largest error over bound."""
     peak: float = 0.0
-    """The largest |x|."""
+    """The largest ``|x|``."""
     lean: float = 0.0
-    """The largest |μ| / sqrt(σ² + ε) of a group."""
+    """The largest ``|μ| / sqrt(σ² + ε)`` of a group."""
     eps_share: float = 0.0
     """The largest ε / (σ² + ε) of a group."""
     arrays: dict[str, Array] = field(default_factory=dict, repr=False)
