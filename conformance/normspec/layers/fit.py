@@ -119,12 +119,15 @@ class _Bench:
         small, weak = np.transpose([gain(scale * each) for each in _SCALES])
         large, strong = np.transpose([gain(each) for each in _SCALES])
         # Errors that are the same at every scale, and so do not show in the spread.
-        shared = arithmetic.error(0, 2) + arithmetic.underflow / small.min() ** 2 / 2
+        shared = arithmetic.error(0, 2)
         shared += arithmetic.roundoff * np.linalg.norm(self.bias) / np.linalg.norm(weight) / 2
         for power in (INSIDE, OUTSIDE, FLOOR):
             eps_scales = solve_eps_scale(power, large, small, weak / strong)
             eps_scale = eps_scales.mean()
-            precision = abs(eps_scales / eps_scale - 1).max() + shared
+            # An error in σ passes for one in ε, as far as σ has a share in the denominator.
+            share = min(small.min() / abs(eps_scale), 1) ** power
+            underflow = share * arithmetic.underflow / small.min() ** 2 / 2
+            precision = abs(eps_scales / eps_scale - 1).max() + shared + underflow
             if 0 < eps_scale < _LARGEST_EPS_SCALE and precision < 0.1:
                 yield replace(plain, eps=Eps(power, float(eps_scale), float(precision)))
 
