@@ -133,7 +133,7 @@ def squares():
 
 
 def port():
-    """A convolutional block in training, ported to Flax with its defaults and then as suggested."""
+    """A block that is ported to Flax with its defaults and then as suggested."""
     import jax
     from flax import linen
 
