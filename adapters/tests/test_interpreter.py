@@ -191,7 +191,7 @@ def kernel(x, y, width, eps, BLOCK: tl.constexpr):
     at = tl.arange(0, BLOCK)
     start = tl.program_id(0) * width
     row = tl.load(x + start + at, at < width, 0).to(tl.float32)
-    tl.store(y + start + at, row * tl.rsqrt(tl.sum(row * row) / DIVISOR + eps), at < width)
+    tl.store(y + start + at, row / (tl.sqrt(tl.sum(row * row) / width END), at < width)
 
 def rms_norm(x, weight, *, eps):
     assert x.is_cuda
@@ -202,10 +202,10 @@ def rms_norm(x, weight, *, eps):
 """
 
 
-@pytest.mark.parametrize(("divisor", "passes"), [("width", True), ("BLOCK", False)])
-def test_a_file_of_kernels_gets_its_verdict(tmp_path, divisor, passes):
-    (path := tmp_path / "kernel.py").write_text(KERNEL.replace("DIVISOR", divisor))
-    options = {"dtypes": ["bfloat16"], "clauses": ["size.widths"], "profile": "quick"}
+@pytest.mark.parametrize(("end", "passes"), [("+ eps)", True), (") + eps", False)])
+def test_a_file_of_kernels_gets_its_verdict(tmp_path, end, passes):
+    (path := tmp_path / "kernel.py").write_text(KERNEL.replace("END", end))
+    options = {"dtypes": ["bfloat16"], "clauses": ["eps.inside-sqrt"], "profile": "quick"}
     report = normspec.check(path, arrays="torch:interpreted", **options)
     assert report.passed == passes
     assert any(result.failed for result in report.results) != passes
