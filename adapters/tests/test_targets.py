@@ -1,5 +1,6 @@
 import os
 import sys
+from importlib.util import find_spec
 from types import SimpleNamespace
 
 import pytest
@@ -117,6 +118,7 @@ def test_python_objects():
 def test_a_missing_framework_is_one_line(monkeypatch, target, builtin):
     missing = builtin.needs[-1]
     monkeypatch.setitem(sys.modules, missing, None)
+    missing = next(name for name in builtin.needs if not find_spec(name))
     assert target not in installed_targets()
     with pytest.raises(SetupError, match=rf"^{missing} is not installed.*\[{builtin.extra}\].*\Z"):
         load_target(target)

@@ -7,6 +7,12 @@ import pytest
 from normspec.diagnosis.conditions import Condition
 
 
+@pytest.fixture(autouse=True)
+def own_path(monkeypatch):
+    """A target's folder joins sys.path, where a kernels.py would shadow a package of that name."""
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+
+
 @pytest.fixture
 def cli(tmp_path):
     """Run the command line in a process of its own, in an empty folder."""

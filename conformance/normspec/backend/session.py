@@ -26,7 +26,7 @@ from normspec.cases.interpreted import TOO_LARGE, Ceiling
 from normspec.cases.matrix import leaves_one_value
 from normspec.oracle.judge import judge
 from normspec.oracle.outcome import Outcome
-from normspec_adapters import Adapter, Conventions, NotApplicable, Unsupported
+from normspec_adapters import Adapter, Conventions, Limits, NotApplicable, Unsupported
 from normspec_adapters.devices import is_interpreted
 
 GIANT = 2**31
@@ -96,6 +96,10 @@ class Session:
     def interpreted(self) -> bool:
         return is_interpreted(self.adapter.arrays)
 
+    @property
+    def limits(self) -> Limits:
+        return self.adapter.limits
+
     def new_meter(self) -> Meter:
         return Meter(compiles=self.compiles, interpreted=self.interpreted)
 
@@ -118,7 +122,7 @@ class Session:
 
     def fit(self, case: Case) -> Case:
         """The case with the width, ε and so on that the backend's limits fix."""
-        return fitted(self.adapter.limits, case)
+        return fitted(self.limits, case)
 
     def takes(self, plain: Case) -> bool:
         """Whether the backend takes an operator's plainest case, or its gradient, in any form."""

@@ -251,7 +251,7 @@ def _culprit(
         is_layout = factor in (*layouts.FACTORS, *layouts.OF_STAGES) and subject in FURTHER
         shown_in = SUBJECTS[case.outputs[0]] if is_layout else subject
         clause = _concerning(factor.charge(case, shown_in) or HOME[subject], case)
-        if clause.startswith("size.wid") and "width" in fixed_factors(session.adapter.limits, case):
+        if clause.startswith("size.wid") and "width" in fixed_factors(session.limits, case):
             clause = "size.many-groups"  # Nothing else about the size has changed.
         return Finding(clause, check.clause, case, shown, factor.name)
 

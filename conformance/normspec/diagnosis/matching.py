@@ -156,7 +156,7 @@ def wrong_formula(experiment: Experiment, case: Case) -> Diagnosis | None:
             return None
     main = case.outputs[0]
     fitting = [cause for cause in fitting if _goes_with(cause, found.subject, main in wrong)]
-    if experiment.session.adapter.limits.eps_in(case.dtype) is not None:
+    if experiment.session.limits.eps_in(case.dtype) is not None:
         # With only one ε to try, all that can be said of a wrong one is its value.
         fitting = [cause for cause in fitting if cause.kind == "eps-fixed"] or fitting
     kinds = {cause.kind for cause in fitting}

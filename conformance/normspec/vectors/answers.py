@@ -33,7 +33,7 @@ from normspec.vectors.export import exportable
 from normspec.vectors.manifest import BY_FILE, NAME, Manifest, load_manifest, read_tensors
 from normspec.vectors.outputs import Written
 from normspec.vectors.pairing import Pairing
-from normspec_adapters import Conventions, SetupError, Unsupported
+from normspec_adapters import Conventions, Limits, SetupError, Unsupported
 from normspec_adapters.operators import DTYPES, OPS
 
 _IN_ANY_CALL = ("fused.statistics", "fused.wide-statistics", "fused.amax", "fused.rounding")
@@ -46,6 +46,7 @@ class Recorded(Session):
 
     live = False
     compiles = interpreted = False
+    limits = Limits()
 
     def __init__(self, manifest: Manifest, inputs: Path, outputs: Path, conventions: Conventions):
         self.conventions = conventions
