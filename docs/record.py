@@ -34,8 +34,10 @@ from recorded import CPU_TARGETS, DOCS, GPU_TARGETS, curve_path, report_path
 
 # They compile for seconds on each new kind of input.
 USUAL_OPTIONS = {"torch-compile": ["--dtype", "float32"], "pallas": ["--profile", "quick"]}
-# It compiles a model for each ε and dtype.
-USUAL_OPTIONS["openvino"] = ["--profile", "quick"]
+# OpenVINO compiles a model for each ε, and eager TensorFlow is slow on small calls.
+USUAL_OPTIONS |= {
+    target: ["--profile", "quick"] for target in ("openvino", "tensorflow", "tensorflow-fused")
+}
 # The time goes to compiling and judging, so a large GPU can serve a worker on every core.
 USUAL_OPTIONS |= {target: ["--giant", "--jobs", str(default_jobs())] for target in GPU_TARGETS}
 
