@@ -150,5 +150,19 @@ def test_an_expected_failure_at_one_width_excuses_no_other(cli, kernel_file, tmp
     assert cli("diff", "old.json", "new.json").returncode == 1
 
 
+def test_a_wrong_value_is_not_put_down_to_an_argument_that_is_not_validated():
+    def layer_norm(x, weight, bias, *, eps):
+        wide = x.astype("float32")
+        mean, var = (each(wide, -1, keepdims=True).astype(x.dtype) for each in (np.mean, np.var))
+        with np.errstate(all="ignore"):
+            scale = (1 if weight is None else weight) / np.sqrt(var + eps)
+            return (x * scale + ((0 if bias is None else bias) - mean * scale)).astype(x.dtype)
+
+    clauses = ["eps.negative", "accuracy.tight"]
+    options = {"dtypes": ["float32", "float16"], "clauses": clauses, "profile": "quick"}
+    failures = normspec.check(layer_norm, **options).failures
+    assert [{cell.clause for cell in each.cells} for each in failures] == [{c} for c in clauses]
+
+
 def test_phrases_that_differ_in_one_place_are_joined():
     assert either(["x has 2 axes", "x has 3 axes", "x has 5 axes"]) == "x has 2, 3 or 5 axes"

@@ -105,6 +105,8 @@ class Fault:
 
     def on_path(self, case: Case) -> bool:
         """Whether the case runs the code that has this fault."""
+        if self.kind == "unvalidated":  # That an invalid call is taken explains no wrong value.
+            return False
         # If it could not be shrunk, it needs some size, even where no limit was found.
         is_large = self.condition.is_narrow or STEP * case.size >= self.smallest.case.size
         return self.has(case.function) and is_large and Condition(self.condition.path).holds(case)
