@@ -38,6 +38,11 @@ USUAL_OPTIONS = {"torch-compile": ["--dtype", "float32"], "pallas": ["--profile"
 USUAL_OPTIONS |= {
     target: ["--profile", "quick"] for target in ("openvino", "tensorflow", "tensorflow-fused")
 }
+# It takes minutes for each operator and dtype. Its other two layers call the same `layernorm`.
+USUAL_OPTIONS["tinygrad"] = [
+    *("--profile", "quick", "--dtype", "float32"),
+    *("--op", "layer_norm", "--op", "rms_norm", "--op", "batch_norm"),
+]
 # The time goes to compiling and judging, so a large GPU can serve a worker on every core.
 USUAL_OPTIONS |= {target: ["--giant", "--jobs", str(default_jobs())] for target in GPU_TARGETS}
 

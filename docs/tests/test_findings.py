@@ -1,6 +1,8 @@
 """Every failure of a real backend is confirmed without normspec, and none changes unnoticed."""
 
+import os
 import re
+import shutil
 import subprocess
 import sys
 import tomllib
@@ -140,6 +142,8 @@ def test_the_scripts_still_show_their_faults(family):
     for package in BUILTINS[family].needs if family in BUILTINS else ():
         if find_spec(package) is None:
             pytest.skip(f"{package} is not installed")
+    if family == "tinygrad" and not shutil.which(os.environ.get("CC", "clang")):
+        pytest.skip("clang is not installed")
     # A process for each framework, since they change its global settings.
     scripts = [p for p in sorted(DOCS.glob(f"findings/{family}_*.py")) if "bitwise" not in p.name]
     code = "import runpy, sys\nfor path in sys.argv[1:]: runpy.run_path(path)"
