@@ -37,7 +37,10 @@ STRIDES = {
 @pytest.mark.parametrize("values", [[[0, 1 + 2**-40, -3]], [[]]])
 def test_arrays_keep_their_dtype_and_bits(name, dtype, values):
     pytest.importorskip(name.replace("-", "_"))
-    library, host = load_library(name), np.array(values, dtype)
+    try:
+        library, host = load_library(name), np.array(values, dtype)
+    except SetupError as error:  # tinygrad has no compiler
+        pytest.skip(str(error))
     with library.scope(dtype):
         if name == "array-api-strict" and dtype.endswith("16"):
             with pytest.raises(NotApplicable, match=dtype):

@@ -9,6 +9,7 @@ import pytest
 import normspec
 import normspec_reference
 from normspec_adapters import SetupError, Unsupported
+from normspec_adapters.arrays import load_library
 from normspec_adapters.backends import BUILTINS
 from normspec_adapters.operators import OPS, SIGNATURES
 from normspec_adapters.targets import load_target
@@ -152,6 +153,7 @@ def test_surveyed_targets_agree_with_the_reference(target):
         pytest.skip(f"needs the extra {BUILTINS[target].extra}")
     try:
         adapter = load(target)
+        load_library(adapter.arrays)
     except SetupError as error:
         pytest.skip(str(error))
     assert adapter.ops == {*SURVEYED[target]}

@@ -1,5 +1,7 @@
 """tinygrad's tensors."""
 
+import os
+import subprocess
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from importlib.metadata import version
@@ -9,9 +11,19 @@ from numpy.typing import NDArray
 from tinygrad import Context, Tensor, dtypes
 
 from normspec_adapters.arrays.library import Differentiated, Library, outside
-from normspec_adapters.errors import choose
+from normspec_adapters.errors import SetupError, choose
 
 _NAMES = {getattr(dtypes, name): name for name in ("float16", "bfloat16", "float32", "float64")}
+
+
+def _has_compiler() -> bool:
+    """Whether there is a clang with 16-bit arithmetic, without which those calls would all fail."""
+    probe = "#if __clang_major__ < 17\n#error\n#endif\n"
+    command = [os.environ.get("CC", "clang"), "-E", "-"]
+    try:
+        return not subprocess.run(command, input=probe, text=True, capture_output=True).returncode
+    except OSError:
+        return False
 
 
 class Arrays(Library):
@@ -22,6 +34,8 @@ class Arrays(Library):
 
     def __init__(self, device: str) -> None:
         choose("device for tinygrad", device or "cpu", ["cpu"])
+        if not _has_compiler():
+            raise SetupError("tinygrad needs clang 17 or later: install it, or name it in CC.")
 
     def put(self, host: NDArray[Any]) -> Any:
         # As bytes, since it does not read NumPy's bfloat16.

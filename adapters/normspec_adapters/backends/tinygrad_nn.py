@@ -1,14 +1,12 @@
 """tinygrad: `tinygrad.nn`, on its CPU device."""
 
-import os
-import subprocess
 from typing import Any
 
 from tinygrad import Context, nn
 
 from normspec_adapters.adapter import Adapter
 from normspec_adapters.backends.translation import affine, trailing
-from normspec_adapters.errors import SetupError, Unsupported
+from normspec_adapters.errors import Unsupported
 
 
 def _call(layer: Any, x: Any, **state: Any) -> Any:
@@ -53,19 +51,7 @@ def instance_norm(x: Any, weight: Any, bias: Any, *, eps: float) -> Any:
     return _call(layer, x, weight=weight, bias=bias)
 
 
-def _has_compiler() -> bool:
-    """Whether there is a clang with 16-bit arithmetic, without which those calls would all fail."""
-    probe = "#if __clang_major__ < 17\n#error\n#endif\n"
-    command = [os.environ.get("CC", "clang"), "-E", "-"]
-    try:
-        return not subprocess.run(command, input=probe, text=True, capture_output=True).returncode
-    except OSError:
-        return False
-
-
 def adapter(name: str, arrays: str) -> Adapter:
-    if not _has_compiler():
-        raise SetupError(f"{name} needs clang 17 or later: install it, or name it in CC.")
     return Adapter(
         name=name,
         functions=[layer_norm, rms_norm, batch_norm, group_norm, instance_norm],
