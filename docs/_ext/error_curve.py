@@ -29,7 +29,7 @@ def measure(target: str) -> Curve | None:
 
 def _point(adapter: Adapter, offset: float) -> Point:
     kind: Parameter = "neutral" if adapter.parameters else "none"
-    shape = (GROUPS, WIDTH)
+    shape = (1,) * (min(adapter.limits.ranks or [2]) - 2) + (GROUPS, WIDTH)
     case = Case(
         "layer_norm", "float32", shape, weight=kind, bias=kind, data="offset", offset=offset
     )
