@@ -36,6 +36,8 @@ class Finding(msgspec.Struct, dict=True):
     covers: list[Cover]
     documented: str = ""
     """Where the project itself describes this behaviour. Otherwise it is a fault."""
+    default: bool = False
+    """Whether it is a default that the targets turn off, so that it explains no result."""
 
     @property
     def source(self) -> str:
@@ -91,7 +93,7 @@ class Finding(msgspec.Struct, dict=True):
 
     def results_in(self, report: Report) -> list[Result]:
         """The failing results that it explains."""
-        if report.backend.target not in self.targets:
+        if self.default or report.backend.target not in self.targets:
             return []
         return [result for result in report.results if result.failed and result.cell in self.cells]
 

@@ -17,10 +17,10 @@ from normspec_adapters.operators import DTYPES, OPS
 
 
 def sections() -> str:
-    """The findings that break a MUST, by rank, and then those that do not."""
+    """The findings that break a MUST, by rank, then those that do not, then the defaults."""
 
     def place(finding: Finding) -> tuple[object, ...]:
-        return finding.level, finding.complaint.place[1:]
+        return finding.default, finding.level, finding.complaint.place[1:]
 
     parts = [_by_backend()]
     for title, its in groupby(sorted(findings(), key=place), _title):
@@ -29,6 +29,8 @@ def sections() -> str:
 
 
 def _title(finding: Finding) -> str:
+    if finding.default:
+        return "Defaults that the results leave out"
     return RANK_WORDS[finding.complaint.rank] if finding.level == "MUST" else "SHOULD unmet"
 
 

@@ -1,7 +1,7 @@
 """PyTorch raises for 16-bit x with a float32 bias and no weight.
 
-LayerNorm does so in the backward, and InstanceNorm in the forward if it has running statistics.
-Both take the call once there is a float32 weight too.
+LayerNorm and GroupNorm do so in the backward, and InstanceNorm in the forward if it has running
+statistics. Each takes the call once there is a float32 weight too.
 """
 
 import torch
@@ -11,6 +11,7 @@ x = torch.randn(1, 2, 2, dtype=torch.bfloat16, requires_grad=True)
 bias = torch.zeros(2, requires_grad=True)
 for call in (
     lambda weight: F.layer_norm(x, (2,), weight, bias).sum().backward(),
+    lambda weight: F.group_norm(x, 1, weight, bias).sum().backward(),
     lambda weight: F.instance_norm(x, torch.zeros(2), torch.ones(2), weight, bias),
 ):
     call(torch.ones(2))

@@ -77,7 +77,7 @@ def failing(report):
 
 
 def findings_of(target):
-    return [finding for finding in FINDINGS if target in finding["targets"]]
+    return [each for each in FINDINGS if target in each["targets"] and "default" not in each]
 
 
 def unexplained(target, cells):
