@@ -63,7 +63,7 @@ def record(target: str, options: list[str]) -> bool:
     with TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("spawn")) as pool:
         measured = pool.submit(error_curve.measure, target)
         draft = Path(folder, "report.json")
-        normspec("run", target, "--json", draft, *(options or USUAL_OPTIONS.get(target, [])))
+        normspec("run", target, "--json", draft, *USUAL_OPTIONS.get(target, []), *options)
         if not draft.exists():
             return False
         drop_local_paths(draft)

@@ -1,5 +1,8 @@
 """Under the interpreter a kernel computes what it would on a GPU. These need Triton."""
 
+import subprocess
+import sys
+
 import pytest
 import torch
 
@@ -216,3 +219,16 @@ def test_tritons_own_switch_is_labelled_too(monkeypatch):
     monkeypatch.setenv("TRITON_INTERPRET", "1")
     adapter = load_target({"rms_norm": lambda x, weight, *, eps: x}, arrays="torch")
     assert adapter.arrays == "torch:interpreted"
+
+
+def test_a_fallback_earns_no_pass(tmp_path):
+    (tmp_path / "fallback.py").write_text(
+        "import torch\n"
+        "def rms_norm(x, weight, *, eps):\n"
+        "    return torch.nn.functional.rms_norm(x, x.shape[-1:], weight, eps)\n"
+    )
+    words = "run fallback.py --arrays torch:interpreted --dtype float32 --clause formula --jobs 1"
+    command = [sys.executable, "-m", "normspec", *words.split()]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 2
+    assert "no Triton kernel was launched" in done.stdout

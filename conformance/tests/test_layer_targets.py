@@ -130,7 +130,9 @@ def test_a_frozen_batch_norm_is_judged_in_inference_alone():
     assert statuses(report)["running.variance"] == "unsupported"
 
 
-def test_group_norm_does_not_kill_the_caller():
+def test_group_norm_does_not_kill_the_caller(monkeypatch):
+    assert not Worker(nn.GroupNorm(2, 4), Settings()).session.adapter.hints
+    monkeypatch.setattr(torch, "__version__", type(torch.__version__)("2.13.0"))
     adapter = Worker(nn.GroupNorm(2, 4), Settings()).session.adapter
     assert "`normspec run` survives" in adapter.hints[0]
     kernel = adapter.given["group_norm"]

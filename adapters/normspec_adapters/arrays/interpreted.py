@@ -23,7 +23,7 @@ def interpreted_library(name: str) -> Library:
 def _triton() -> Library:
     require("triton", extra="triton")
     try:
-        from normspec_adapters.interpreter import interpreting, trial
+        from normspec_adapters.interpreter import interpreting, launching, trial
 
         reason = "" if trial.works() else "it computes a wrong value"
     except Exception as error:
@@ -33,9 +33,15 @@ def _triton() -> Library:
         raise SetupError(f"{found} That of Triton 3.9 can.")
     from normspec_adapters.arrays.torch_arrays import Arrays
 
+    own = launching.launches
+
     class Interpreted(Arrays):
         def scope(self, dtype: str) -> AbstractContextManager[Any]:
             return interpreting()
+
+        def require_kernel(self) -> None:
+            if launching.launches == own:
+                raise NotApplicable("no Triton kernel was launched, as when a wrapper falls back")
 
     return Interpreted("cpu")
 

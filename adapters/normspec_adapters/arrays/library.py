@@ -89,6 +89,9 @@ class Library(ABC):
     def forget(self) -> None:  # noqa: B027  (most libraries keep nothing)
         """Free what has been compiled, since the shapes of one search do not come again."""
 
+    def require_kernel(self) -> None:  # noqa: B027  (only an interpreter can tell)
+        """After a call. Raises NotApplicable if something stood in for the code to be judged."""
+
     def release(self) -> None:  # noqa: B027  (most libraries keep nothing)
         """Give back the memory that it keeps for later arrays."""
 

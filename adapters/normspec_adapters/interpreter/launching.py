@@ -17,6 +17,9 @@ from triton.runtime.jit import JITFunction
 
 from normspec_adapters.interpreter.source import loop, translated
 
+launches = 0
+"""How many kernels this process has launched."""
+
 
 def _language() -> list[tuple[Any, str, Any]]:
     """What makes `triton.language` compute with NumPy. Triton finds it anew in each inner call."""
@@ -27,8 +30,10 @@ def _language() -> list[tuple[Any, str, Any]]:
 
 
 def _launch(kernel: Any, *arguments: Any, grid: Any, warmup: bool, **keywords: Any) -> None:
+    global launches
     if warmup:
         return
+    launches += 1
     signature = inspect.signature(kernel.fn)
     # The others, such as `num_warps`, are for the compiler.
     bound = signature.bind(

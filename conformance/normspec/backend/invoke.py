@@ -73,6 +73,7 @@ def invoke(
             # Only now, since an output may be one of the inputs that were just overwritten.
             earlier = history.snapshot(library)
             named = call_kernel(adapter, state, case, arrays | saved | {STATE: history.state})
+            library.require_kernel()
             history.state = named.get(STATE)
             updated = updated_in_place(case, conventions)
             fetch(adapter, named | {name: arrays[name] for name in updated}, arrays, outcome)

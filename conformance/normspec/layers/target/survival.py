@@ -15,11 +15,15 @@ _WARNING = (
 
 
 def without_fatal_calls(adapter: LayerAdapter) -> LayerAdapter:
-    """The adapter, declining the call that docs/findings/torch_group_norm_frozen_x.py makes."""
+    """The adapter, declining a call in which PyTorch 2.13 crashes, and 2.16 does not."""
     ((op, kernel),) = adapter.given.items()
     # A GroupNorm with a group for each channel is identified as InstanceNorm.
     is_group_norm = op == "group_norm" or (op == "instance_norm" and adapter.has_groups)
     if not (is_group_norm and adapter.parameters and adapter.arrays == "torch"):
+        return adapter
+    import torch
+
+    if torch.__version__ >= "2.16":  # It compares as a version, not as text.
         return adapter
 
     @wraps(kernel.function)
