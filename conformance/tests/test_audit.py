@@ -204,8 +204,9 @@ def test_a_layer_of_another_class_is_held_to_those_in_its_place():
     model = blocks(count=4)
     model[2].norm = nn.RMSNorm(WIDTH, 1e-5)
     assert audit(model, tokens())
-    model[2].norm = nn.LayerNorm(WIDTH)
-    assert [each.path for each in audit(model, tokens()).faults] == ["2.norm"]
+    for kind in (nn.LayerNorm, type("Scaler", (nn.LayerNorm,), {})):
+        model[2].norm = kind(WIDTH)
+        assert [each.path for each in audit(model, tokens()).faults] == ["2.norm"]
 
 
 @pytest.mark.parametrize("training", [False, True])
@@ -304,6 +305,11 @@ def test_other_modules_are_not_taken_for_norms():
     assert "function call inside a larger module" in words(result)
 
 
+def test_a_norm_of_weights_is_no_norm_layer():
+    spectral = nn.utils.parametrizations.spectral_norm(nn.Linear(WIDTH, WIDTH))
+    assert verdicts(audit(nn.Sequential(spectral, Scaler()), tokens())) == {"1": "pass"}
+
+
 def test_what_is_not_judged_is_named_and_is_no_pass():
     model = nn.Sequential(Block(Scaler()), Function(lambda x: F.normalize(x, dim=-1)))
     model[0].spare = Scaler()
@@ -315,6 +321,14 @@ def test_what_is_not_judged_is_named_and_is_no_pass():
     x[0, 0, 0] = torch.nan
     assert verdicts(audit(Scaler(), x)) == {"Scaler": "unjudged"}
     assert verdicts(audit(Function(lambda x: rms(x).relu()), tokens())) == {"Function": "unknown"}
+
+
+def test_a_nan_outside_the_domain_is_no_pass():
+    norm = nn.BatchNorm1d(5).eval()
+    norm.running_var[2] = -1
+    assert "running variance is negative" in words(result := audit(norm, tokens()))
+    assert not result
+    assert not audit(nn.RMSNorm(2, eps=0.0), torch.tensor([[0.0, 0], [1, 2]]))
 
 
 def test_the_fast_path_of_a_transformer_hides_nothing():

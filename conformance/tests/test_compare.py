@@ -152,6 +152,19 @@ def test_layers_are_paired_by_their_weights_and_a_missing_one_is_named():
     assert "The port has no layer for the source's 1." in words(result)
 
 
+@pytest.mark.parametrize("weights", ["kept", "exchanged"])
+def test_exchanged_weights_are_told_from_another_order_of_calls(weights):
+    class Branches(nn.ModuleDict):
+        def forward(self, x):
+            return [norm(x + int(name[1])) for name, norm in self.items()]
+
+    first, second = Norm(), Norm(weight=WEIGHT + 1)
+    port = {"b1": second, "b0": first} if weights == "kept" else {"b0": second, "b1": first}
+    result = compare(Branches({"a0": first, "a1": second}), Branches(port), X)
+    assert {a.path: b.path for a, b in result.pairs.items()} == {"a0": "b0", "a1": "b1"}
+    assert topics(result) == ["weight", "weight"] * (weights == "exchanged")
+
+
 def test_nothing_to_compare_is_no_pass():
     result = compare(nn.ReLU(), nn.ReLU(), X)
     assert not result

@@ -87,9 +87,9 @@ def compare_siblings(families: Mapping[Norm, Hashable], inexpressible: set[Norm]
                     norm.cautions.setdefault("siblings", f"{text} of its class.")
     # A layer that was swapped for one of another class has no siblings but by its place.
     for peers in _grouped([*families], _place):
+        classes = Counter(families[each] for each in peers)
         for norm, text, _ in _odd(peers, _essence):
-            alone = sum(each.kind == norm.kind for each in peers) == 1
-            if alone and len(peers) > 3 and len({each.kind for each in peers}) == 2:
+            if classes[families[norm]] == 1 and len(peers) > 3 and len(classes) == 2:
                 norm.add("differs", f"{text} in the same place of other blocks.")
 
 

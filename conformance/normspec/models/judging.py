@@ -45,6 +45,11 @@ def judge_call(norm: Norm, reading: Reading, replica: Replica, *, explain: bool)
         if not broken:
             norm.add("unjudged", lines[-1])
     if not judged.problems:
+        # Groups outside the bound's domain are passed over, and the model still has to use them.
+        if not broken and not _is_finite("y", outcome.outputs["y"], call):
+            negative = (call.arrays.get("running_var", np.zeros(1)) < 0).any()
+            why = "its running variance is negative" if negative else "the spec sets no bound there"
+            norm.add("unjudged", f"It turns finite x into a NaN or an infinity: {why}.")
         norm.ratio = max(norm.ratio, judged.ratios.get("y", 0))
         return
     problem = judged.problems[0]
@@ -108,7 +113,7 @@ def _outcome(norm: Norm, reading: Reading, replica: Replica) -> tuple[Outcome, C
 def _is_finite(name: str, array: Array, call: Call) -> bool:
     if not is_float(array):
         return True
-    padding = ~call.arrays["mask"] if "mask" in call.arrays and name == "x" else False
+    padding = ~call.arrays["mask"] if "mask" in call.arrays and name in ("x", "y") else False
     return bool((np.isfinite(array) | padding).all())
 
 
@@ -122,6 +127,7 @@ def _measure(norm: Norm, reading: Reading, call: Call, x: Array) -> None:
         mean = x.mean(groups.axes, keepdims=True, where=real) * groups.centred
         variance = np.square(x - mean).mean(groups.axes, keepdims=True, where=real)
     square = variance.astype(np.float64) + reading.eps
+    norm.outline = norm.outline or tuple(map(float, (x.min(), x.max(), x.mean(), x.std())))
     norm.peak = max(norm.peak, _largest(abs(x), real))
     norm.lean = max(norm.lean, _largest(abs(mean) / np.sqrt(square)))
     norm.eps_share = max(norm.eps_share, _largest(reading.eps / square))

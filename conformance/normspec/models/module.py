@@ -1,5 +1,6 @@
 """One module of a model, whatever its framework."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
 from numbers import Real
@@ -13,6 +14,7 @@ from normspec_adapters.operators import DTYPES
 
 type Arguments = dict[int | str, Any]
 """Those of a call, by position or by keyword."""
+_OF_WEIGHTS = re.compile("_?(Weight|Spectral)Norm(alization)?")
 
 
 class Module(ABC):
@@ -76,7 +78,11 @@ class Module(ABC):
     def claims_to_normalise(self) -> bool:
         """Never enough for a pass, but enough to say so if it does not."""
         named = "norm" in type(self.instance).__name__.lower()
-        return named and any(map(EPS.search, self.settings()))
+        return named and any(map(EPS.search, self.settings())) and not self.acts_on_weights()
+
+    def acts_on_weights(self) -> bool:
+        """Whether it is a reparametrisation, which is called a norm and leaves activations be."""
+        return bool(_OF_WEIGHTS.fullmatch(type(self.instance).__name__))
 
     def family(self) -> Hashable:
         """What siblings share. One class may wrap any function, or choose one by a word."""

@@ -37,6 +37,8 @@ class Norm:
     """The largest ``|μ| / sqrt(σ² + ε)`` of a group."""
     eps_share: float = 0.0
     """The largest ε / (σ² + ε) of a group."""
+    outline: tuple[float, ...] = field(default=(), repr=False)
+    """A few statistics of x in its first call, which no layout changes."""
     arrays: dict[str, Array] = field(default_factory=dict, repr=False)
     """Its weight, bias and running statistics."""
     settings: dict[str, Any] = field(default_factory=dict, repr=False)

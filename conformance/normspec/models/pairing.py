@@ -3,10 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Hashable
 from difflib import SequenceMatcher
+from math import dist, hypot, inf
 
 import numpy as np
 
 from normspec.models.norm import Norm
+
+_SAME_INPUT = 0.02
+"""A few roundings in bfloat16."""
 
 
 def pair(source: list[Norm], port: list[Norm]) -> dict[Norm, Norm]:
@@ -22,12 +26,33 @@ def pair(source: list[Norm], port: list[Norm]) -> dict[Norm, Norm]:
     keys = [lambda norm: norm.path] * (ours <= theirs or theirs <= ours) + [_weights]
     for key in keys:
         left, right = (_unique(side, key) for side in unpaired())
-        pairs |= {left[each]: right[each] for each in left.keys() & right.keys()}
+        found = {left[each]: right[each] for each in left if each in right}
+        pairs |= _uncrossed(found, port) if key is _weights else found
     rest, others = unpaired()
     sizes = SequenceMatcher(None, [n.size for n in rest], [n.size for n in others], autojunk=False)
     for start, other, count in sizes.get_matching_blocks():
         pairs |= {rest[start + k]: others[other + k] for k in range(count)}
     return {norm: pairs[norm] for norm in source if norm in pairs}
+
+
+def _uncrossed(pairs: dict[Norm, Norm], port: list[Norm]) -> dict[Norm, Norm]:
+    """Weights that were loaded into the wrong layers must not pair those layers.
+
+    A port may also call its layers in another order. Then each is still given its partner's x.
+    """
+    owners = {theirs: ours for ours, theirs in pairs.items()}
+    for ours, theirs in zip(pairs, [each for each in port if each in owners], strict=True):
+        partner, owner = pairs[ours], owners[theirs]
+        if _apart(ours, theirs) < min(_SAME_INPUT, _apart(ours, partner) / 10):
+            pairs[ours], pairs[owner] = theirs, partner
+            owners[theirs], owners[partner] = ours, owner
+    return pairs
+
+
+def _apart(ours: Norm, theirs: Norm) -> float:
+    """How far the inputs of two layers differ, as a share of the first."""
+    size = hypot(*ours.outline)
+    return dist(ours.outline, theirs.outline) / size if size and theirs.outline else inf
 
 
 def _weights(norm: Norm) -> Hashable:

@@ -68,7 +68,7 @@ class Survey:
 
     def _examine(self, visit: Visit) -> None:
         path = visit.module.path
-        if visit.inner & self._paths:
+        if visit.inner & self._paths or visit.module.acts_on_weights():
             self._containers.add(path)
         elif visit.obstacle:
             self._passed_over[path] = "unjudged", visit.obstacle
