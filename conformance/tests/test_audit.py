@@ -155,6 +155,8 @@ PLANTED = {
         "It has axes=(-2, -1)",
     ),
     "no root": (lambda n, x: n.gain * x / x.square().mean(-1, True), "unknown", "No formula fits"),
+    "in 16 bits": (lambda n, x: n.gain * rms(x.bfloat16()), "unknown", "taken in 16 bits"),
+    "relu": (lambda n, x: (n.gain * rms(x)).relu(), "unknown", "depends on a block"),
     "nothing": (lambda n, x: x, "unknown", "its siblings say"),
 }
 
@@ -285,6 +287,7 @@ def test_a_second_input(forward, computes):
     [
         (nn.LayerNorm(4), torch.tensor([[1000.0, 1001, 1002, 1003]]), "mean is 896 deviations"),
         (nn.LayerNorm(2), torch.tensor([[0, 1e-3], [0, 1]]), "outweighs the variance in 50%"),
+        (nn.LayerNorm(2), torch.tensor([[0, 1e-3]]), "outweighs the variance in 100%"),
         (nn.BatchNorm1d(2), torch.arange(6.0).view(1, 2, 3), "a batch of one"),
         (nn.RMSNorm(2), torch.tensor([[200.0, 1]]), "near the limit of float16"),
     ],
@@ -293,6 +296,20 @@ def test_nearness_to_trouble_is_said_and_is_no_fault(layer, x, said):
     result = audit(layer, x)
     assert result, result
     assert said in words(result)
+
+
+def test_statistics_across_tokens_get_a_caution():
+    norm = Scaler()
+    norm.forward = lambda x: norm.gain * F.rms_norm(x, x.shape[1:], eps=1e-5)
+    assert "groups have 80 elements and its weight 16" in words(audit(norm, tokens()))
+
+
+def test_no_cause_names_a_keyword_that_audit_lacks():
+    norm = Scaler()
+    norm.register_forward_hook(lambda _, args, y: 2 * y)
+    result = audit(norm, tokens())
+    assert verdicts(result) == {"Scaler": "wrong"}
+    assert "conventions" not in words(result)
 
 
 def test_other_modules_are_not_taken_for_norms():

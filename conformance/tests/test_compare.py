@@ -173,6 +173,14 @@ def test_nothing_to_compare_is_no_pass():
     result = compare(strange, strange, X)
     assert not result
     assert "No formula fits" in words(result)
+    assert "1 that could not be compared" in words(result)
+
+
+def test_no_mend_sets_what_is_set_already():
+    port = Norm(PORTS["ε"])
+    port.eps = 1e-5
+    (difference,) = compare(Norm(), port, X).differences
+    assert (difference.mend, difference.setting) == ("Use ε = 1e-05.", {})
 
 
 @pytest.mark.parametrize(("port", "status"), [("same", 0), ("other", 1)])

@@ -21,6 +21,7 @@ from normspec_adapters import Conventions
 from normspec_adapters.conventions import CHOICES
 from normspec_adapters.operators import SLOTS
 
+OTHER_CONVENTIONS = "the outputs follow other conventions"
 _CLEAR = 2
 """The error over bound from which a wrong formula stands out. Below it, many fit."""
 _MOST = 2
@@ -47,7 +48,7 @@ def causes(outcome: Outcome, given: Outcome, conventions: Conventions, model: Mo
     ):
         given = _around(given, problem)
     if declared := _mending_convention(given, problem, conventions, model):
-        return [f"the outputs follow other conventions: pass conventions={declared}"]
+        return [f"{OTHER_CONVENTIONS}: pass conventions={declared}"]
     given = _judged(given, conventions, model)
     if (
         problem.output not in given.outputs

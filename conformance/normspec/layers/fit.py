@@ -24,6 +24,8 @@ from normspec.layers.probe import Probe, Values
 # Several scales near 1, so that 16-bit statistics do not round the same way each time.
 _SCALES = np.geomspace(0.6, 1.1, 8)
 _LARGEST_EPS_SCALE = 10
+_COARSE = Arithmetic(2.0**-8, 2.0**-12, 30)
+"""The rounding of bfloat16, within the range of float16."""
 
 
 class NoFit(Exception):
@@ -69,6 +71,8 @@ def fit(probe: Probe) -> Fit:
     if not (signal > 30 * probe.roundoff * abs(y)).any():
         raise NoFit("The output is all but the same for x and −x.")
     at = tuple(map(int, np.unravel_index(signal.argmax(), x.shape)))
+    if abs(mirrored[at]) > abs(y[at]):  # After a ReLU, an output of 0 would depend on nothing.
+        x, y = -x, mirrored
     blocks = find_blocks(probe, x, y, at)
     bench = _Bench(probe, blocks)
     if blocks.n == 1:
@@ -78,6 +82,11 @@ def fit(probe: Probe) -> Fit:
     for arithmetic in bench.arithmetics:
         if found := bench.verified(list(bench.formulas(arithmetic)), arithmetic):
             return bench.up_to_the_limit(found, arithmetic)
+    if probe.roundoff < _COARSE.roundoff and bench.verified([*bench.formulas(_COARSE)], _COARSE):
+        raise NoFit(
+            "It is near a normalisation, but further off than its dtype's rounding explains, "
+            "as when a step is taken in 16 bits."
+        )
     raise NoFit(
         f"An output depends on a block of shape {blocks.extents}, "
         "but is not weight · (x − μ) / σ + bias over it, wherever ε goes."

@@ -78,7 +78,7 @@ def _cells(row: list[Norm]) -> list[str]:
     ratio, peak, lean, share = (
         max(getattr(each, name) for each in row) for name in ("ratio", *_WORST.values())
     )
-    if not first.reading:
+    if not first.reading or not any(each.outline for each in row):  # Nothing was measured.
         return [*cells, "", "", "", ""]
     centred = first.reading.op != "rms_norm"
     return [*cells, _number(ratio), _number(peak), _number(lean) * centred, f"{share:.0%}"]

@@ -15,7 +15,7 @@ from normspec.models.norm import Norm
 from normspec.models.pairing import pair
 from normspec.models.replica import Replica
 from normspec.models.survey import Rejected, Survey
-from normspec.models.table import counted, paragraph, patterns, table
+from normspec.models.table import counted, paragraph, patterns, percent, table
 from normspec_adapters import SetupError
 
 _VALUES = ("weight", "bias", "running_mean", "running_var")
@@ -83,6 +83,8 @@ class Comparison:
             return "No layers could be paired, so nothing was compared."
         differing = len({(each.source_path, each.port_path) for each in self.differences})
         outcome = "they agree" if self else f"{differing} with a difference"
+        if unread := sum(not (a.reading and b.reading) for a, b in self.pairs.items()):
+            outcome += f", and {unread} that could not be compared"
         return f"{counted(len(self.pairs), 'pair')} of norm layers: {outcome}."
 
 
@@ -168,8 +170,7 @@ def _row(alike: list[Difference]) -> tuple[list[str], list[str]]:
     worst = max(alike, key=lambda each: each.effect or 0)
     effect = ""
     if worst.effect is not None:
-        percent = f"{float(f'{100 * worst.effect:.2g}'):g}%"
-        effect = worst.unit.format(value=worst.effect, percent=percent)
+        effect = worst.unit.format(value=worst.effect, percent=percent(worst.effect))
     ours, theirs = (
         ", ".join(patterns(paths))
         for paths in zip(*((each.source_path, each.port_path) for each in alike), strict=True)

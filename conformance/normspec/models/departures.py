@@ -84,7 +84,7 @@ def compare_siblings(families: Mapping[Norm, Hashable], inexpressible: set[Norm]
         for trait in (_eps, _mode, _rounding):
             for norm, text, _ in _odd(siblings, trait):
                 if not norm.findings:
-                    norm.cautions.setdefault("siblings", f"{text} of its class.")
+                    norm.cautions.setdefault("siblings", f"{text}, among the layers of its class.")
     # A layer that was swapped for one of another class has no siblings but by its place.
     for peers in _grouped([*families], _place):
         classes = Counter(families[each] for each in peers)

@@ -134,7 +134,8 @@ class Pair:
         ours, theirs = self.ours, self.theirs
         doubt = ours.eps_precision + theirs.eps_precision + 1e-6
         if not isclose(ours.eps, theirs.eps, rel_tol=doubt):
-            names = [name for name in self.port.settings if EPS.search(name)]
+            # A port that already declares the source's ε does not apply what it declares.
+            names = [k for k, v in self.port.settings.items() if EPS.search(k) and v != ours.eps]
             yield self._difference(
                 "ε",
                 f"{ours.eps:g}",

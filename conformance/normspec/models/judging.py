@@ -9,12 +9,13 @@ from normspec.cases.call import Call
 from normspec.cases.formats import format_of
 from normspec.cases.geometry import groups_of
 from normspec.cases.matrix import Array, to_view
-from normspec.diagnosis.one_call import causes
+from normspec.diagnosis.one_call import OTHER_CONVENTIONS, causes
 from normspec.diagnosis.severity import rank
 from normspec.models.module import is_float
 from normspec.models.norm import Norm
 from normspec.models.reading import Reading
 from normspec.models.replica import Replica
+from normspec.models.table import percent
 from normspec.oracle.bounds import Model
 from normspec.oracle.judge import judge
 from normspec.oracle.outcome import Outcome
@@ -56,6 +57,8 @@ def judge_call(norm: Norm, reading: Reading, replica: Replica, *, explain: bool)
     ratio = problem.ratio or np.inf
     if norm.ratio <= 1:  # One call is enough to tell of.
         found = causes(judged, outcome, conventions, model) if explain else []
+        # Its conventions were measured, and `audit` has no way to declare others.
+        found = [each for each in found if not each.startswith(OTHER_CONVENTIONS)]
         cause = f" Cause: {'; or '.join(found)}." * bool(found)
         near = rank(call.case, problem) == "imprecise"
         norm.add("imprecise" if near else "wrong", f"{told(problem)}.{cause}")
@@ -148,14 +151,19 @@ def _measure(norm: Norm, reading: Reading, call: Call, x: Array) -> None:
             "where mean(x²) − mean(x)² and 16-bit statistics lose their digits."
         )
     if norm.eps_share > 0.5:
-        share = np.mean(reading.eps > variance)
+        share = float(np.mean(reading.eps > variance))
         norm.cautions.setdefault(
             "eps",
-            f"ε outweighs the variance in {100 * share:.2g}% of the groups, "
+            f"ε outweighs the variance in {percent(share)} of the groups, "
             "where y depends on its value and place.",
         )
+    weight, n = norm.arrays.get("weight"), prod(groups.shape[axis] for axis in groups.axes)
+    if "axes" in reading.keywords and weight is not None and 1 < weight.size < n:
+        norm.cautions["axes"] = (
+            f"Its groups have {n:,} elements and its weight {weight.size:,}, "
+            "so positions or heads share their statistics."
+        )
     if reading.op == "batch_norm" and not reading.inference and call.case.shape[0] == 1:
-        n = prod(groups.shape[axis] for axis in groups.axes)
         effect = "y is only the bias" if n == 1 else "it acts as InstanceNorm"
         norm.cautions["batch"] = f"BatchNorm is in training on a batch of one, so {effect}."
 

@@ -55,6 +55,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'s' * (count != 1)}"
 
 
+def percent(share: float) -> str:
+    """To two digits, and without an exponent at 100%."""
+    return f"{float(f'{100 * share:.2g}'):g}%"
+
+
 def _runs(numbers: list[str]) -> str:
     if len(numbers) == 1:
         return numbers[0]

@@ -33,7 +33,10 @@ def framework_of(model: Any) -> Framework:
         return cast("Framework", import_module(f"{__name__}.{_GLUE[kind]}"))
     if kind == "equinox_module":
         raise SetupError("An Equinox model's calls cannot be followed. Give each layer to `check`.")
-    what = f"The class {model.__name__}" if isinstance(model, type) else f"A {type(model).__name__}"
+    name = type(model).__name__
+    what = f"{'An' if name[0] in 'AEIOUaeiou' else 'A'} {name}"
+    if isinstance(model, type):
+        what = f"The class {model.__name__}"
     raise SetupError(
         f"{printable(what, 80)} is not a model. "
         "Give an instance of a PyTorch, Flax (linen or NNX) or Keras module."
