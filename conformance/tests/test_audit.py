@@ -17,7 +17,7 @@ from flax import linen, nnx
 from torch import nn
 from typer.testing import CliRunner
 
-from normspec import SetupError, audit
+from normspec import SetupError, audit, check
 from normspec.cli.models import audit as command
 from normspec.models.table import patterns
 
@@ -407,6 +407,11 @@ def test_no_activation_outlives_its_layer(monkeypatch):
 def test_what_is_no_model(model, said):
     with pytest.raises(SetupError, match=said):
         audit(model, tokens())
+
+
+def test_a_small_model_that_is_given_for_a_layer_is_sent_here():
+    with pytest.raises(SetupError, match="Give one layer of it, or audit it"):
+        check(nn.Sequential(nn.Embedding(9, WIDTH), blocks()))
 
 
 X = np.random.default_rng(0).normal(size=(3, 8)).astype(np.float32)

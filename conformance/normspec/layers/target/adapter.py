@@ -27,6 +27,9 @@ from normspec_adapters.operators import DTYPES, OPERATORS
 _OF_TORCH = {"momentum": "new", "running_var": "unbiased", "one_value": "raise"}
 _OF_THE_REST = {"momentum": "old", "running_var": "biased"}
 
+_MOST_ARRAYS = 8
+"""More than a norm layer holds."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class LayerAdapter(Adapter):
@@ -141,7 +144,14 @@ def _study(
             return cast("float32"), read(cast("float32"))
     try:
         return own, read(own)
-    except NoFit as reason:
+    except (NoFit, SetupError) as reason:
+        if len(own.shapes) > _MOST_ARRAYS:
+            raise SetupError(
+                f"{printable(kind)} holds {len(own.shapes)} arrays, as a whole model does, and "
+                "was not identified as a norm. Give one layer of it, or audit it."
+            ) from reason
+        if isinstance(reason, SetupError):
+            raise
         raise SetupError(
             f"{printable(kind)} cannot be judged: it is none of the five operators "
             f"{printable(str(reason))}"
