@@ -38,7 +38,7 @@ TARGETS = [
     name
     for name in BUILTINS
     if "cuda" not in name
-    and name not in ("cupy", "torch-compile", "torch-native", *FUSED, *SURVEYED)
+    and name not in ("cupy", "torch-compile", "torch-native", *FUSED, *SURVEYED, *KERNELS)
     and name != "onnxruntime-unnamed"  # which takes the process down
 ]
 LACKING = {("jax", "rms_norm"), ("jax", "group_norm"), ("equinox", "instance_norm")}

@@ -1,6 +1,7 @@
 """Keras's masked BatchNormalization divides by slightly more than the count.
 
-It adds 1e-7 to the number of real values, so the mean of one value falls short of it.
+It adds 1e-7 to the number of real values, so the mean of one value falls short of it. So
+float64 is no more accurate than float32 under a mask.
 """
 
 import os

@@ -43,7 +43,6 @@ KNOWN = [
     ("onnxruntime", "accuracy.offset", "group_norm", "float32"),
     ("torch", "accuracy.offset", "batch_norm", "float16"),
     ("torch", "accuracy.offset", "instance_norm", "float16"),
-    ("keras", "accuracy.offset", "layer_norm", "float64"),
     *(
         (target, "accuracy.huge", "layer_norm", "float32")
         for target in ("torch", "flax", "onnxruntime")

@@ -63,7 +63,8 @@ def serve(
     keep()
     if sys.platform != "win32":
         os.dup2(errors.fileno(), 2)
-    multiprocessing.set_start_method(None, force=True)  # The backend's own pools get the default.
+    # For the backend's own pools. Only a fork has a file's functions, whose module no import finds.
+    multiprocessing.set_start_method("fork" if sys.platform == "linux" else None, force=True)
     try:
         request = pipe.recv()  # First, so that a failure to load is the answer to something.
         log.begin(None)
