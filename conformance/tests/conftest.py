@@ -5,6 +5,7 @@ import textwrap
 import pytest
 
 from normspec.diagnosis.conditions import Condition
+from normspec.diagnosis.faults import unexplained
 
 
 @pytest.fixture(autouse=True)
@@ -30,6 +31,13 @@ def cli(tmp_path):
 def without_conditions(monkeypatch):
     """For tests of what is caught, most of whose time would go on saying when it fails."""
     monkeypatch.setattr("normspec.diagnosis.investigate.path_of", lambda *_: Condition())
+
+
+@pytest.fixture
+def without_diagnosis(monkeypatch):
+    """The same, for tests that read only the results, and no cause."""
+    explain = "normspec.runner.worker.Worker.explain"
+    monkeypatch.setattr(explain, lambda _, findings: [*map(unexplained, findings)])
 
 
 @pytest.fixture

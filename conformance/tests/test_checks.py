@@ -39,13 +39,13 @@ def test_no_clause_id_starts_another():
 
 
 @pytest.mark.parametrize("clause", sorted(set(clauses()) - {"size.index-range"}))
-@pytest.mark.usefixtures("without_conditions")
+@pytest.mark.usefixtures("without_diagnosis")
 def test_the_check_fails_on_a_kernel_that_breaks_its_clause(clause):
     kernel = BREAKS[clause]
     options = {"clauses": [clause], "dtypes": [one_dtype(kernel)]}
-    profile = "quick" if kernel.mended else "standard"
-    failed = [result for result in run(kernel, profile=profile, **options).results if result.failed]
-    (op,) = {result.op for result in failed if result.clause == clause}
+    reports = (run(kernel, profile=profile, **options) for profile in ("quick", "standard"))
+    failing = ({r.op for r in each.results if r.failed and r.clause == clause} for each in reports)
+    (op,) = next(filter(None, failing))
     right = replace(kernel, functions=kernel.mended) if kernel.mended else HONEST["careful"]
     careful = run(right, ops=[op], profile="quick", **options)
     assert [result.status for result in careful.results] == ["pass"]

@@ -101,6 +101,7 @@ def test_that_y_is_right_in_a_framework(target, changes):
 
 
 @pytest.mark.parametrize("needs", [*itertools.product([False, True], repeat=3)][1:])
+@pytest.mark.usefixtures("without_diagnosis")
 def test_each_combination_of_gradients_is_tried_in_the_quick_profile(needs):
     def backward(ctx, gradients):
         return [g if g is None else g * (ctx.needs_input_grad[:3] != needs) for g in gradients]

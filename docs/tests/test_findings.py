@@ -19,20 +19,22 @@ FINDINGS = tomllib.loads((DOCS / "findings/findings.toml").read_text(encoding="u
 RECORDED = {path.stem: normspec.load_reports(path)[0] for path in DOCS.glob("results/*.json")}
 
 # The part of each recorded run that is made again. A function gets the same cases in a dtype
-# whatever else is selected, so the two can be compared. Backends that compile each shape get least.
+# whatever else is selected, so the two can be compared. Backends that compile each shape get only
+# clauses that need no search.
+PINNED = "--clause formula.constant-group --clause eps.inside-sqrt --clause accuracy.huge"
 LIVE = {
-    "torch": "--dtype float16",
-    "onnxruntime": "--dtype float32",
+    "torch": "--dtype float16 --op layer_norm",
+    "onnxruntime": "--dtype float32 --op group_norm",
     "onnxruntime-skip": "--dtype float32 --op rms_norm",
-    "mlx": "--dtype float16",
-    "numpy": "--dtype float32 --op layer_norm --op batch_norm",
-    "jax": "--dtype float16 --op layer_norm",
-    "flax": "--dtype float64 --op batch_norm",
-    "flax-stable": "--dtype float64 --op layer_norm",
-    "equinox": "--dtype float16 --op batch_norm",
-    "keras": "--dtype float64 --op batch_norm",
-    "reference-torch": "--dtype float16 --op group_norm",
-    "reference-strict": "--dtype float64 --op instance_norm",
+    "mlx": "--dtype float16 --op rms_norm",
+    "numpy": "--dtype float32 --op batch_norm",
+    "jax": f"--dtype float16 --op layer_norm --clause eps.precision {PINNED}",
+    "flax": f"--dtype float64 --op batch_norm --clause mask.empty-group {PINNED}",
+    "flax-stable": f"--dtype float64 --op layer_norm {PINNED}",
+    "equinox": f"--dtype float16 --op batch_norm {PINNED}",
+    "keras": f"--dtype float32 --op batch_norm --clause mask.one-value {PINNED}",
+    "reference-torch": f"--dtype float16 --op group_norm {PINNED}",
+    "reference-strict": f"--dtype float64 --op instance_norm {PINNED}",
 }
 
 # The kinds of fault that were known before the suite was written: target, area, operator, dtype.
