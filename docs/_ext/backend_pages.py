@@ -36,9 +36,11 @@ def page(run: Run, report: Report) -> str:
         items = "".join(_complaint(run, each, found.get(each.text)) for each in complaints)
         parts += ["## What it gets wrong", raw(f'<ul class="complaints">{items}</ul>')]
     cards = _cards(report)
+    if cards:
+        parts += ["## Examples", "Open a line for a call that breaks the clause, and its cause."]
     for area in AREAS:
         if its := [card for id, card in cards.items() if clauses()[id].area == area]:
-            parts += [f"## {area}", raw("".join(its))]
+            parts += [f"### {area}", raw("".join(its))]
     # Most backends have few fused features, so the facts list those that they have.
     lacking = (r for r in report.results if r.status == "unsupported" and r.area != FUSED)
     reasons = dict.fromkeys(result.note for result in lacking if result.note)

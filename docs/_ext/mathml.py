@@ -7,11 +7,17 @@ from docutils.utils.math.latex2mathml import tex2mathml
 from sphinx.application import Sphinx
 from sphinx.writers.html5 import HTML5Translator
 
+_FACTOR_OF_A_FUNCTION = re.compile(
+    r"(</(?:mi|mn|msub|msup)>|\)</mo>)(?=\s*<mi[^>]*>\w+</mi>\s*<mo>&ApplyFunction;)"
+)
+
 
 def convert(tex: str, *, as_block: bool) -> str:
     # Browsers space these as operators, where TeX sets them close: |x| and 1/s.
     close = r'<mo stretchy="false" lspace="0" rspace="0">\1</mo>'
-    return re.sub(r"<mo[^>]*>([|/])</mo>", close, tex2mathml(tex.strip(), as_block))
+    mathml = re.sub(r"<mo[^>]*>([|/])</mo>", close, tex2mathml(tex.strip(), as_block))
+    # And they run a factor into the name of a function, where TeX leaves a thin space: a SiLU(g).
+    return _FACTOR_OF_A_FUNCTION.sub(r'\1<mspace width="0.167em"></mspace>', mathml)
 
 
 def inline(writer: HTML5Translator, node: nodes.math) -> None:

@@ -58,9 +58,10 @@ def framed(table: Table, style: str) -> str:
     legend = f"{table.legend} {first.detail and f'The table is of {first.detail}.'}".strip()
     table = table._replace(head=[first._replace(detail=""), *rest], legend=legend)
     grid, notes = html(table).split("</table>")
-    cue = '<p class="cue" aria-hidden="true">Scroll sideways for more columns →</p>'
+    right = '<p class="cue columns" aria-hidden="true">Scroll sideways for more columns →</p>'
+    below = '<p class="cue rows" aria-hidden="true">Scroll the table for more rows ↓</p>'
     frame = f'<div class="results {style}" tabindex="0">{grid}</table></div>'
-    framed = f'<div class="frame">{cue}{frame}</div>'
+    framed = f'<div class="frame">{right}{frame}{below}</div>'
     # Marks cannot be read until their key has been.
     return raw(notes + framed if table.marks else framed + notes)
 

@@ -70,7 +70,9 @@ def _page(choice: Choice) -> str:
         f"# {title[0].upper()}{title[1:]}",
         picker(choice),
         "In each group the best comes first, by the [rank](../results.md#reading-the-table) of its "
-        "worst fault and then by its error. Each fault leads to an example.",
+        "worst fault and then by its error. An error of up to 1 × the "
+        "[bound](#accuracy.bound) is allowed, and is mostly chance, so backends that break no "
+        "MUST are tied. Each fault leads to an example.",
         table(choice),
     ]
     if not choice.dtypes:

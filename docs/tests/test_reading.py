@@ -2,6 +2,7 @@
 
 import re
 
+from mathml import convert
 from playwright.sync_api import expect
 from porting.scripts import script
 
@@ -44,6 +45,19 @@ def test_choosing_a_port_shows_the_script_that_is_tested(tab):
 def test_a_copied_session_holds_only_its_command(tab):
     tab.goto("guide.html")
     assert copied(tab, tab.locator(".highlight-console").first) == "normspec init"
+
+
+def test_a_factor_is_set_apart_from_the_name_of_a_function():
+    spaces = {r"a \operatorname{SiLU}(g)": 1, r"g - \operatorname{mean}(g)": 0}
+    assert {tex: convert(tex, as_block=False).count("<mspace") for tex in spaces} == spaces
+
+
+def test_the_prose_of_a_wide_table_keeps_its_width_on_a_phone(tab):
+    tab.set_viewport_size(PHONE)
+    tab.goto("changelog.html")
+    cell = tab.locator("#changed-exit-statuses td").first
+    assert cell.bounding_box()["width"] > PHONE["width"] / 2
+    assert tab.locator("html").evaluate_all(SCROLLS) == [False]
 
 
 def test_plots_and_formulae_can_be_read_on_a_phone(tab):

@@ -49,11 +49,11 @@ def test_picking_an_operator_and_a_dtype(tab):
 def test_following_a_failing_cell_of_the_clause_table_on_a_phone(tab):
     tab.set_viewport_size(PHONE)
     tab.goto("verdicts.html")
-    table, cue = tab.locator(".by-clause"), tab.locator("#by-clause .cue")
+    table, cues = tab.locator(".by-clause"), tab.locator("#by-clause .cue:visible")
     table.evaluate("frame => frame.scrollIntoView({block: 'end', behavior: 'instant'})")
-    expect(cue).to_be_visible()
+    expect(cues).to_have_text([re.compile("more columns"), re.compile("more rows")])
     table.evaluate("frame => frame.scrollTo(frame.scrollWidth, frame.scrollHeight)")
-    expect(cue).to_be_hidden()
+    expect(cues).to_have_count(0)
     for headings in ("thead th", "tbody th"):
         expect(table.locator(headings).last).to_be_in_viewport()
     table.locator("td a[href*='/torch.html#batch.single-value']").click()
@@ -106,7 +106,7 @@ def test_each_column_of_areas_is_explained():
 def test_findings_come_worst_first_with_what_they_printed(site):
     order = []
     for section in (site / "findings.html").read_text("utf-8").split("<h3>")[1:]:
-        script = re.search(r"docs/findings/(\w+)\.py</span>", section)[1]
+        script = re.search(r"docs/findings/([\w-]+)\.py</span>", section)[1]
         stored = (DOCS / f"findings/printed/{script}.txt").read_text("utf-8")
         printed = re.search(r'"printed">(.*?)</pre>', section, re.S)[1]
         assert unescape(printed).split() == stored.split()
