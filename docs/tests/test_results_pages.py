@@ -104,7 +104,7 @@ def test_each_column_of_areas_is_explained():
 
 
 def test_findings_come_worst_first_with_what_they_printed(site):
-    order = []
+    order, of_a_default = [], False
     for section in (site / "findings.html").read_text("utf-8").split("<h3>")[1:]:
         script = re.search(r"docs/findings/([\w-]+)\.py</span>", section)[1]
         stored = (DOCS / f"findings/printed/{script}.txt").read_text("utf-8")
@@ -113,7 +113,8 @@ def test_findings_come_worst_first_with_what_they_printed(site):
         level, rank = re.search(
             r'>(MUST|SHOULD)</span> (?:<span class="rank (\w+))?', section
         ).groups()
-        order.append((level, [*RANKS, None].index(rank)))
+        order.append((of_a_default, level, [*RANKS, None].index(rank)))
+        of_a_default |= "<h2>Defaults that" in section  # Those that follow it come last.
     assert len(order) == len([*DOCS.glob("findings/*.py")])
     assert order == sorted(order)
 
