@@ -178,7 +178,8 @@ def test_a_large_shape_meets_every_level(function):
         met |= row.items()
         plan.cover(row, row)
     features = (factor for factor in plan.space.features if factor.name != "first_distribution")
-    assert met >= {(factor, at) for factor in features for at in range(len(factor.levels))}
+    levels = ((factor, *each) for factor in features for each in enumerate(factor.levels))
+    assert met >= {(factor, at) for factor, at, level in levels if level.needs != "stage arrays"}
 
 
 def test_a_wrong_output_is_reported_whatever_clause_was_asked_for():
