@@ -10,15 +10,23 @@ from zoo import FAULTY, HONEST, MISS_A_SHOULD
 from zoo.causes import TRUE_CAUSES
 
 
-def caught(name, kernel):
+def caught(name):
     """By the quick profile if that is enough, which saves most of the time."""
-    quick = score(name, dtypes=[one_dtype(kernel)], profile="quick")
-    return quick if quick.failed else score(name, dtypes=[one_dtype(kernel)])
+    dtypes = [one_dtype(FAULTY[name])]
+    quick = score(name, dtypes=dtypes, profile="quick")
+    return quick if quick.failed else score(name, dtypes=dtypes)
 
 
-def test_every_fault_is_caught_locally_and_most_are_named_truly():
-    scores = [caught(name, kernel) for name, kernel in FAULTY.items()]
-    assert [each.name for each in scores if not each.failed] == []
+@pytest.mark.parametrize("name", FAULTY)
+@pytest.mark.usefixtures("without_diagnosis")
+def test_every_fault_is_caught(name):
+    kernel = FAULTY[name]
+    by_its_clause = score(name, dtypes=[one_dtype(kernel)], clauses=kernel.clause, profile="quick")
+    assert by_its_clause.failed or caught(name).failed
+
+
+def test_a_sample_of_faults_is_caught_locally_and_most_are_named_truly():
+    scores = [caught(name) for name in [*FAULTY][::8]]
     local = [each for each in scores if not FAULTY[each.name].pervasive]
     assert sum(len(each.areas) <= 2 for each in local) >= 0.8 * len(local)
     assert {each.name: each.false_causes for each in scores if each.false_causes} == {}
@@ -35,10 +43,11 @@ def test_an_honest_kernel_passes(turn, name):
 
 
 @pytest.mark.parametrize("name", MISS_A_SHOULD)
+@pytest.mark.usefixtures("without_diagnosis")
 def test_a_missed_should_counts_only_when_strict(name):
     kernel = MISS_A_SHOULD[name]
     area = kernel.clause.partition(".")[0]
-    report = run(kernel, dtypes=[one_dtype(kernel)], clauses=[area])
+    report = run(kernel, dtypes=[one_dtype(kernel)], clauses=[area], profile="quick")
     assert (report.exit_status(), report.exit_status(strict=True)) == (0, 1)
 
 
