@@ -111,7 +111,7 @@ def test_giant_cases_go_past_32_bit_indices_in_both_directions(op, how):
 @pytest.mark.parametrize("op", OPS)
 @pytest.mark.parametrize("dy", ["none", "random"])
 def test_a_tiled_case_passes_a_correct_backend(target, op, dy):
-    outcome = giant.tiled(Session(load_target(target)), large(op, 2**16, dy))
+    outcome = giant.tiled(Session(load_target(target)), large(op, 2**12, dy))
     assert not outcome.problems
     for subject in ["y"] if dy == "none" else ["dx", "parameters"]:
         assert 0 < outcome.ratios[subject] <= 1

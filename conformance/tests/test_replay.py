@@ -80,6 +80,7 @@ def test_python_objects_are_replayed_from_python():
         "inexact-constant-group", "overflows-accumulator",
     ],
 )  # fmt: skip
+@pytest.mark.usefixtures("without_conditions")
 def test_a_script_fails_on_the_fault_and_passes_without_it(tmp_path, name):
     kernel, target = (FAULTY | MISS_A_SHOULD)[name], tmp_path / "target.py"
     top = f"import sys\nsys.path.append({str(Path(__file__).parent)!r})\nfrom zoo import *\n"

@@ -172,6 +172,7 @@ def test_show_prints_a_clause_or_lists_them(cli):
 def test_init_writes_a_file_that_passes_and_never_overwrites(cli, tmp_path, arrays):
     assert cli("init", "--arrays", arrays).returncode == 0
     options = {"dtypes": "bfloat16", "clauses": ["formula.def", "eps.value", "gradient.input"]}
-    options["ops"] = "layer_norm" if arrays == "jax" else ()  # Each compiles for seconds.
+    if arrays == "jax":  # A search would compile for many seconds.
+        options |= {"ops": "layer_norm", "clauses": ["formula.biased", "eps.inside"]}
     assert normspec.check(tmp_path / "kernels.py", arrays=arrays, profile="quick", **options).passed
     assert cli("init").returncode == 2

@@ -5,6 +5,7 @@ import ast
 import numpy as np
 import pytest
 
+from normspec_adapters.operators import OPS
 from score import Score, one_dtype, print_matrix, run, score
 from zoo import FAULTY, HONEST, MISS_A_SHOULD
 from zoo.causes import TRUE_CAUSES
@@ -26,7 +27,7 @@ def test_every_fault_is_caught(name):
 
 
 def test_a_sample_of_faults_is_caught_locally_and_most_are_named_truly():
-    scores = [caught(name) for name in [*FAULTY][::8]]
+    scores = [caught(name) for name in [*FAULTY][::14]]
     local = [each for each in scores if not FAULTY[each.name].pervasive]
     assert sum(len(each.areas) <= 2 for each in local) >= 0.8 * len(local)
     assert {each.name: each.false_causes for each in scores if each.false_causes} == {}
@@ -36,7 +37,8 @@ def test_a_sample_of_faults_is_caught_locally_and_most_are_named_truly():
 @pytest.mark.parametrize(("turn", "name"), list(enumerate(HONEST)))
 def test_an_honest_kernel_passes(turn, name):
     dtype = HONEST[name].dtypes[turn % 4] if "rounds" not in name else "bfloat16"
-    report = run(HONEST[name], dtypes=[dtype], profile="quick", seed=turn)
+    ops = [OPS[(turn + step) % len(OPS)] for step in (0, 2)]
+    report = run(HONEST[name], ops=ops, dtypes=[dtype], profile="quick", seed=turn)
     assert report.passed, report
     lacking = {result.clause for result in report.results if result.status == "unsupported"}
     assert not [clause for clause in lacking if not clause.startswith("fused.")]

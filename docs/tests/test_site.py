@@ -135,7 +135,7 @@ def test_recording_keeps_what_was_run_and_names_what_was_not(tmp_path):
     (tmp_path / "docs/findings/findings.toml").write_text("finding = []")
     script, readme = shutil.copy(DOCS / "record.py", tmp_path / "docs"), tmp_path / "README.md"
     readme.write_text("<!-- normspec-table -->\n<!-- /normspec-table -->\n")
-    done = python(script, "numpy", "absent.py", "--clause", "eps.value", "--dtype", "float32")
+    done = python(script, "numpy", "absent.py", "--clause", "eps.zero", "--dtype", "float32")
     assert done.returncode == 2
     assert "Not recorded: absent.py" in done.stderr
     assert "| numpy<br>" in readme.read_text("utf-8")
