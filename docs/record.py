@@ -1,9 +1,11 @@
 """Record the reports that the site and the README's table are generated from.
 
-python docs/record.py [TARGET ...] [--gpu] [OPTIONS OF normspec run]
-python docs/record.py --findings [SCRIPT ...]
+python docs/record.py [TARGET ...] [--gpu] [--here] [OPTIONS OF normspec run]
+python docs/record.py --findings [SCRIPT ...] [--here]
 python docs/record.py --defaults
 python docs/record.py --readme [--check]
+
+A CPU target that is not installed gets an environment of its own, unless --here or --gpu is given.
 """
 
 import os
@@ -29,6 +31,8 @@ sys.path.insert(0, str(Path(__file__).parent / "_ext"))
 import error_curve
 import printed
 import summaries
+from confirmed import findings
+from environments import lacking_extra, record_with
 from porting import measure
 from recorded import CPU_TARGETS, DOCS, GPU_TARGETS, curve_path, report_path
 
@@ -81,6 +85,14 @@ def record(target: str, options: list[str]) -> bool:
     return True
 
 
+def record_and_confirm(target: str, options: list[str], *, install: bool) -> bool:
+    """Record a target, and on a CPU the scripts of the findings that name it first."""
+    if install and (extra := lacking_extra(target)):
+        return record_with(extra, [target, *options]) == 0
+    its = [each for each in findings() if each.targets[0] == target and target in CPU_TARGETS]
+    return record(target, options) and printed.record_here(its) == 0
+
+
 def refresh_readme(*, check: bool = False) -> int:
     table = markdown(summaries.headline_table())
     stale = refresh(DOCS.parent / "README.md", "markdown", lambda _: table, write=not check)
@@ -93,20 +105,22 @@ def main(arguments: list[str]) -> int:
     if "--help" in arguments:
         print(__doc__)
         return 0
+    install = not {"--here", "--gpu"} & {*arguments}
+    rest = [argument for argument in arguments if argument not in ("--findings", "--gpu", "--here")]
     if "--findings" in arguments:
-        return printed.record([argument for argument in arguments if argument != "--findings"])
+        return printed.record(rest, install=install)
     if "--defaults" in arguments:
         measure.record()
         return 0
     if {"--readme", "--check"} & {*arguments}:
         return refresh_readme(check="--check" in arguments)
-    rest = [argument for argument in arguments if argument != "--gpu"]
     named = list(takewhile(lambda argument: not argument.startswith("-"), rest))
     targets = [*named, *GPU_TARGETS] if "--gpu" in arguments else named or CPU_TARGETS
-    missed = [target for target in targets if not record(target, rest[len(named) :])]
+    options = rest[len(named) :]
+    missed = [each for each in targets if not record_and_confirm(each, options, install=install)]
     status = refresh_readme()
     if missed:
-        print(f"Not recorded: {', '.join(missed)}", file=sys.stderr)
+        print(f"Not recorded in full: {', '.join(missed)}", file=sys.stderr)
     return 2 if missed else status
 
 

@@ -6,6 +6,7 @@ import runpy
 import shutil
 import sys
 import sysconfig
+from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import redirect_stdout
@@ -13,18 +14,30 @@ from multiprocessing import get_context
 from pathlib import Path
 
 from confirmed import FOLDER, Finding, findings
+from environments import lacking_extra, record_with
 from recorded import GPU_TARGETS
 
 from normspec.files import write_atomically
 
 
-def record(scripts: list[str]) -> int:
-    """Record these scripts, or all. One that is skipped, or fails, keeps its stored output."""
+def record(scripts: list[str], *, install: bool) -> int:
+    """Record these scripts, or all, each in the environment of its first target."""
     named = {f"{Path(script).stem}.py" for script in scripts}
     if unknown := named - {finding.script for finding in findings()}:
         print(f"Not in findings.toml: {', '.join(sorted(unknown))}", file=sys.stderr)
         return 2
-    chosen = [finding for finding in findings() if finding.script in named or not named]
+    by_extra = defaultdict(list)
+    for finding in findings():
+        if finding.script in named or not named:
+            by_extra[lacking_extra(finding.targets[0]) if install else None].append(finding)
+    status = record_here(by_extra.pop(None, []))
+    for extra, its in by_extra.items():
+        status = record_with(extra, ["--findings", *(each.script for each in its)]) or status
+    return status
+
+
+def record_here(chosen: list[Finding]) -> int:
+    """A script that is skipped, or fails, keeps its stored output."""
     status = 0
     for family in dict.fromkeys(finding.family for finding in chosen):
         due = (finding for finding in chosen if finding.family == family)

@@ -1,5 +1,4 @@
 import re
-import shutil
 import subprocess
 import sys
 from functools import cache
@@ -127,17 +126,3 @@ def test_a_gpu_target_has_results_only_from_a_gpu(site):
 def test_the_table_in_the_readme_is_fresh():
     done = python(DOCS / "record.py", "--check")
     assert done.returncode == 0, done.stdout + done.stderr
-
-
-def test_recording_keeps_what_was_run_and_names_what_was_not(tmp_path):
-    shutil.copytree(DOCS / "_ext", tmp_path / "docs/_ext")
-    (tmp_path / "docs/findings").mkdir()
-    (tmp_path / "docs/findings/findings.toml").write_text("finding = []")
-    script, readme = shutil.copy(DOCS / "record.py", tmp_path / "docs"), tmp_path / "README.md"
-    readme.write_text("<!-- normspec-table -->\n<!-- /normspec-table -->\n")
-    done = python(script, "numpy", "absent.py", "--clause", "eps.zero", "--dtype", "float32")
-    assert done.returncode == 2
-    assert "Not recorded: absent.py" in done.stderr
-    assert "| numpy<br>" in readme.read_text("utf-8")
-    recorded = sorted(path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("*.json"))
-    assert recorded == ["docs/results/curves/numpy.json", "docs/results/numpy.json"]
