@@ -55,6 +55,11 @@ def cases(clause, op, dtype="float32", profile="standard"):
     return pinned_cases(Cell(clause, op, dtype), make_settings(profile=profile), compiles=False)
 
 
+def test_even_a_quick_run_tries_a_number_of_groups_that_does_not_divide_the_channels():
+    invalid = cases("axes.invalid", "group_norm", profile="quick")
+    assert any(case.shape[1] % case.num_groups for case in invalid)
+
+
 @pytest.mark.parametrize("op", OPS)
 def test_only_the_clauses_about_them_make_invalid_calls_or_leave_out_arguments(op):
     for clause in (each for each in CHECKS if CHECKS[each].concerns(op)):

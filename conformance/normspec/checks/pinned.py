@@ -139,6 +139,8 @@ def over(*kinds: str) -> Any:
 
 
 def invalid_axes(case: Case) -> Iterator[Case]:
+    if case.divided:  # First, since the quick profile makes only a few and any backend takes this.
+        yield case.but(num_groups=3)
     # Those that would wrap around to the right axis, and those out of range at any rank.
     rank = len(case.shape)
     right = (-1 if case.over_axes else case.channel_axis) % rank
@@ -147,8 +149,6 @@ def invalid_axes(case: Case) -> Iterator[Case]:
         yield from (case.but(axes=axes) for axes in ((1, 1), *zip(outside), (-1, -1)))
     else:
         yield from (case.but(channel_axis=axis) for axis in outside)
-    if case.divided:
-        yield case.but(num_groups=3)
 
 
 def narrow_eps(case: Case) -> Iterator[Case]:
