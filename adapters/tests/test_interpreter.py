@@ -14,6 +14,8 @@ from normspec_adapters.targets import load_target
 triton = pytest.importorskip("triton")
 
 import triton.language as tl  # noqa: E402
+from triton.language import range as steps  # noqa: E402
+from triton.language import reduce, static_range  # noqa: E402
 from triton.language.extra import libdevice  # noqa: E402
 from triton.language.extra.libdevice import rsqrt  # noqa: E402
 
@@ -160,12 +162,102 @@ def test_bfloat16_atomics_round_each_sum():
     assert totals.tolist() == [256, 6]
 
 
+def test_names_imported_from_the_language():
+    def function(x, scalar):
+        for step in static_range(3):
+            x += step
+        for step in steps(scalar):
+            x += step
+        return reduce(x, 0, _larger)
+
+    assert run(function, [1, 2], scalar=4) == [11, 11]
+
+
+def test_a_kernel_has_one_hash_here_and_for_a_gpu():
+    def key(root):
+        return triton.jit(function_of(root)).cache_key
+
+    def function_of(root):
+        def function(x):
+            return root(x)
+
+        return function
+
+    with interpreting():
+        inside = key(tl.sqrt)
+    assert inside == key(tl.sqrt)
+
+
+@triton.jit
+def _reach(x, start, HOW: tl.constexpr):
+    at = x[0] + start + tl.arange(0, 4)
+    if HOW == "load":
+        tl.load(at)
+    elif HOW == "store":
+        tl.store(at, 1)
+    elif HOW == "add":
+        tl.atomic_add(at, 1)
+    else:
+        tl.atomic_cas(at, tl.zeros([4], tl.int32), tl.full([4], 1, tl.int32))
+
+
+@pytest.mark.parametrize("how", ["load", "store", "add", "swap"])
+def test_a_kernel_stays_within_its_tensors(how):
+    x, verb = torch.zeros(6, dtype=torch.int32), "reads" if how == "load" else "writes"
+    with interpreting():
+        for start in (-2, 2):
+            with pytest.raises(IndexError, match=f"_reach {verb} outside its tensors"):
+                _reach[(1,)]((x[1:2], x), start, how)
+        assert not x.any()
+        _reach[(1,)]((x[1:2],), 1, how)  # A view's whole storage is within reach.
+    assert x.tolist() == [0, 0, *[how != "load"] * 4]
+
+
+def test_a_kernel_may_choose_between_tensors_or_be_given_an_address():
+    @triton.jit
+    def choose(one, other):
+        tl.store(tl.where(tl.arange(0, 2) == 0, one, other), 1)
+
+    @triton.jit
+    def follow(table):
+        tl.store(tl.load(table).to(tl.pointer_type(tl.float32)), 2)
+
+    one, other = torch.zeros(1), torch.zeros(1)
+    with interpreting():
+        choose[(1,)](one, other)
+        follow[(1,)](torch.tensor([other.data_ptr()]))
+    assert (one, other) == (1, 2)
+
+
+def test_a_dependent_launch_runs():
+    def function(x, scalar):
+        tl.extra.cuda.gdc_wait()
+        tl.extra.cuda.gdc_launch_dependents()
+        return x
+
+    assert run(function, [3]) == [3]
+
+
+def test_what_only_a_gpu_knows_is_not_applicable():
+    with interpreting():
+        compiled = _reach.warmup(None, 0, "load", grid=(1,))
+        for owner in (compiled, torch.cuda.get_device_properties(0), triton.runtime.driver.active):
+            assert not hasattr(owner, "n_regs")
+            with pytest.raises(NotApplicable, match="lacks n_regs"):
+                _ = owner.n_regs
+        with pytest.raises(NotApplicable, match="lacks compiled kernels"):
+            compiled[1, 1, 1]()
+
+
 def test_code_around_a_kernel_finds_a_gpu_only_meanwhile():
     before = torch.empty, tl.load, triton.JITFunction.run
     with interpreting():
         x = torch.empty(1, device="cuda")
         with torch.cuda.device(x.device):
             assert x.is_cuda
+            assert torch.cuda.current_device() < torch.cuda.device_count()
+            assert torch.cuda.is_bf16_supported()
+            assert not torch.cuda.is_current_stream_capturing()
             assert torch.cuda.get_device_properties(x.device).multi_processor_count > 1
     assert not x.is_cuda
     assert (torch.empty, tl.load, triton.JITFunction.run) == before

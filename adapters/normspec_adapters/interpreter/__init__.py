@@ -10,11 +10,13 @@ from contextlib import contextmanager
 
 from normspec_adapters.autotuning import without_autotuning
 from normspec_adapters.errors import NotApplicable
-from normspec_adapters.interpreter import host, launching, numerics
+from normspec_adapters.interpreter import host, launching, memory, numerics
 
-_MENDS = (*launching.MENDS, *numerics.MENDS, *host.MENDS)
+_MENDS = (*launching.MENDS, *memory.MENDS, *numerics.MENDS, *host.MENDS)
 _ABSENT = object()
-_NO_GPU = re.compile(r"not compiled with CUDA|no NVIDIA driver|No CUDA GPUs|'CUDA' backend")
+_NO_GPU = re.compile(
+    r"not compiled with CUDA|no NVIDIA driver|No CUDA GPUs|'CUDA' backend|CUDA driver version"
+)
 
 
 @contextmanager

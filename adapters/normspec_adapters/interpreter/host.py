@@ -2,17 +2,23 @@
 
 from collections.abc import Callable
 from functools import wraps
-from types import SimpleNamespace
 from typing import Any
 
 import torch
 from triton.backends.compiler import GPUTarget
 from triton.runtime import driver
 
+from normspec_adapters.interpreter.lacking import StandIn
+
 _PROCESSORS = 4
 """Few, so that a kernel which shares its rows out among them does so for small inputs too."""
-_PROPERTIES = SimpleNamespace(
-    name="interpreter", major=8, minor=0, multi_processor_count=_PROCESSORS, warp_size=32
+_PROPERTIES = StandIn(
+    name="interpreter",
+    major=8,
+    minor=0,
+    multi_processor_count=_PROCESSORS,
+    max_threads_per_multi_processor=2048,
+    warp_size=32,
 )
 _LIMITS = {
     "multiprocessor_count": _PROCESSORS,
@@ -20,16 +26,19 @@ _LIMITS = {
     "max_num_regs": 65536,
     "warpSize": 32,
 }
-_DRIVER = SimpleNamespace(
+_DRIVER = StandIn(
     get_active_torch_device=lambda: torch.device("cpu"),
     get_current_device=lambda: 0,
     get_current_target=lambda: GPUTarget("cpu", 0, 32),
-    utils=SimpleNamespace(get_device_properties=lambda _: _LIMITS),
+    utils=StandIn(get_device_properties=lambda _: _LIMITS),
 )
 _CUDA = {
     "current_device": 0,
+    "device_count": 1,
     "set_device": None,
     "synchronize": None,
+    "is_bf16_supported": True,
+    "is_current_stream_capturing": False,
     "get_device_properties": _PROPERTIES,
 }
 _FACTORIES = ("empty", "zeros", "ones", "full", "arange", "tensor", "empty_like", "zeros_like")

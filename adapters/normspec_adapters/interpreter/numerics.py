@@ -13,6 +13,7 @@ from triton.runtime import interpreter
 from triton.runtime.interpreter import InterpreterBuilder, ReduceOps, TensorHandle
 
 from normspec_adapters.errors import NotApplicable
+from normspec_adapters.interpreter.memory import MEMORY
 
 _FLOAT8 = {"fp8e4nv": ml_dtypes.float8_e4m3fn, "fp8e5": ml_dtypes.float8_e5m2}
 _LIBDEVICE: dict[str, Any] = {
@@ -40,8 +41,7 @@ _LIBDEVICE: dict[str, Any] = {
 """By the name of the C function, without its marks of precision and of rounding to nearest."""
 
 _stored_as, _convert = interpreter._get_np_dtype, InterpreterBuilder.create_fp_to_fp
-_atomic, _compiled = InterpreterBuilder.create_atomic_rmw, interpreter._interpreter
-_one_by_one = ReduceOps.generic_reduce
+_atomic, _one_by_one = InterpreterBuilder.create_atomic_rmw, ReduceOps.generic_reduce
 
 
 def _numpy_dtype(dtype: Any) -> Any:
@@ -56,20 +56,6 @@ def _scalar_dtype(name: str) -> Any:
 
 def _handle(values: Any, dtype: Any) -> Any:
     return TensorHandle(np.asarray(values).astype(_numpy_dtype(dtype)), dtype.scalar)
-
-
-class _Memory:
-    """The interpreter's compiled part, which takes only NumPy's own dtypes."""
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(_compiled, name)
-
-    def load(self, pointers: Any, mask: Any, other: Any, dtype: Any) -> Any:
-        bits = np.dtype(f"u{dtype.itemsize}")
-        return _compiled.load(pointers, mask, other.view(bits), bits).view(dtype)
-
-    def store(self, pointers: Any, values: Any, mask: Any) -> None:
-        _compiled.store(pointers, values.view(f"u{values.itemsize}"), mask)
 
 
 def _convert_float(builder: Any, source: Any, dtype: Any, rounding: Any) -> Any:
@@ -104,11 +90,11 @@ def _atomic_update(
         return _atomic(builder, operation, pointer, value, mask, *rest)
     if operation != ir.ATOMIC_OP.FADD:
         raise NotApplicable("Triton's interpreter lacks this atomic for bfloat16")
-    memory, old, yes = _Memory(), np.zeros_like(value.data), np.ones(1, bool)
+    old, yes = np.zeros_like(value.data), np.ones(1, bool)
     for at in map(tuple, np.argwhere(mask.data)):
         address = pointer.data[at].reshape(1)
-        found = memory.load(address, yes, old[at].reshape(1), old.dtype)
-        memory.store(address, found + value.data[at], yes)
+        found = MEMORY.load(address, yes, old[at].reshape(1), old.dtype)
+        MEMORY.store(address, found + value.data[at], yes)
         old[at] = found[0]
     return _handle(old, value.dtype)
 
@@ -153,7 +139,6 @@ def _sum(reduction: Any, tensor: Any) -> Any:
 
 
 MENDS = (
-    (interpreter, "_interpreter", _Memory()),
     (interpreter, "_get_np_dtype", _numpy_dtype),
     (InterpreterBuilder, "cast_impl", lambda _, source, dtype: _handle(source.data, dtype)),
     (InterpreterBuilder, "create_fp_to_fp", _convert_float),

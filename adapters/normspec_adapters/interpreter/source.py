@@ -24,10 +24,19 @@ def translated(function: Callable[..., Any]) -> Callable[..., Any]:
     tree.body[0].decorator_list = []
     tree = ast.increment_lineno(ast.fix_missing_locations(_Rewriter().visit(tree)), first - 1)
     scope = function.__globals__ | dict(inspect.getclosurevars(function).nonlocals)
+    scope = {name: _adapted(value) for name, value in scope.items()}
     scope[_MODULE], defined = globals(), dict[str, Any]()
     exec(compile(tree, function.__code__.co_filename, "exec"), scope, defined)
     made: Callable[..., Any] = defined[tree.body[0].name]
     return made
+
+
+def _adapted(value: Any) -> Any:
+    """What was imported from `triton.language` by name may be in its form for the compiler."""
+    defined = inspect.isfunction(value) or inspect.isclass(value)
+    if defined and value.__module__ == tl.core.__name__:
+        return getattr(tl, value.__name__, value)
+    return value
 
 
 def _through(helper: Callable[..., Any], *arguments: ast.expr) -> ast.Call:
