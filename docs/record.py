@@ -36,8 +36,12 @@ from environments import lacking_extra, record_with
 from porting import measure
 from recorded import CPU_TARGETS, DOCS, GPU_TARGETS, curve_path, report_path
 
-# They compile for seconds on each new kind of input.
-USUAL_OPTIONS = {"torch-compile": ["--dtype", "float32"], "pallas": ["--profile", "quick"]}
+# They compile for seconds on each new kind of input: for minutes in each operator and dtype.
+USUAL_OPTIONS = {"pallas": ["--profile", "quick"]}
+USUAL_OPTIONS["torch-compile"] = [
+    *("--profile", "quick", "--dtype", "float32", "--dtype", "bfloat16"),
+    *("--op", "layer_norm", "--op", "group_norm"),
+]
 # OpenVINO compiles a model for each ε, and eager TensorFlow is slow on small calls.
 USUAL_OPTIONS |= {
     target: ["--profile", "quick"] for target in ("openvino", "tensorflow", "tensorflow-fused")
