@@ -7,7 +7,7 @@ import numpy as np
 from normspec.cases import peaks, stage_values, values
 from normspec.cases.call import Call
 from normspec.cases.case import Case
-from normspec.cases.formats import format_of
+from normspec.cases.formats import format_of, rounded
 from normspec.cases.geometry import shape_of
 from normspec.cases.masks import mask_values
 from normspec.cases.matrix import Array, Matrix
@@ -40,7 +40,7 @@ def _fill(
         # An array can have a stride of 0 only if its values repeat.
         if axes := _stride_zero(case, name):
             array = np.broadcast_to(array[(slice(1),) * len(axes)], array.shape)
-        call.arrays[name] = array.astype(case.dtype_of(name), order="C")
+        call.arrays[name] = rounded(array, case.dtype_of(name))
 
     real = None
     if "mask" in wanted:

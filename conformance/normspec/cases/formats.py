@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import ml_dtypes
 import numpy as np
 
+from normspec.cases.matrix import Array
+
 
 class Format(NamedTuple):
     """One dtype, in the symbols of the spec's accuracy chapter."""
@@ -39,3 +41,12 @@ def format_of(dtype: str) -> Format:
         largest=float(own.max),
         roundoff=float(own.eps) / 2,
     )
+
+
+def rounded(array: Array, dtype: str) -> Array:
+    """A dense copy in a dtype."""
+    if dtype == "float16" and array.size > 256:
+        # NumPy takes 25 times as long over each value that underflows, so those are rounded first.
+        steps = np.rint(array.clip(-1, 1) * 2.0**24)
+        array = np.where(np.abs(steps) < 2**10, steps / 2.0**24, array)
+    return array.astype(dtype, order="C")

@@ -14,7 +14,7 @@ from normspec.results.records import Cause
 
 
 class Experiment:
-    """One finding's procedure and subject, tried on other cases. Each case is run only once."""
+    """One finding's procedure and subject, tried on other cases."""
 
     def __init__(
         self,
@@ -27,7 +27,8 @@ class Experiment:
         self.session, self.finding, self._floor = session, finding, floor
         self.subject = finding.problem.subject
         self.procedure = procedure or CHECKS[finding.check].procedure
-        self._outcomes: dict[Case, Outcome | None] = {}
+        self._small: dict[Case, Outcome | None] = {}
+        self._large: dict[Case, Outcome | None] = {}
 
     def by_value(self) -> "Experiment":
         """The same, judged against the truth."""
@@ -39,12 +40,11 @@ class Experiment:
 
     def outcome(self, case: Case) -> Outcome | None:
         """None if the case is invalid, or declined."""
-        if case in self._outcomes:
-            return self._outcomes[case]
-        outcome = attempt(self.procedure, self.session, case) if is_valid(case) else None
-        if case.size <= 2**16:
-            self._outcomes[case] = outcome
-        return outcome
+        kept = self._small if case.size <= 2**16 else self._large
+        if case not in kept:
+            self._large.clear()  # Only the latest is worth its memory.
+            kept[case] = attempt(self.procedure, self.session, case) if is_valid(case) else None
+        return kept[case]
 
     def as_run(self, case: Case) -> Case:
         """The case in the form in which the backend got it."""

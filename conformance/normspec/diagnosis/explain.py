@@ -74,7 +74,7 @@ def _account_for(
     if floor := 2 * max((fault.error for fault in slighter), default=0.0):
         experiment = Experiment(session, experiment.finding, floor=floor)
     apart = [fault for fault in known if fault.has(case.function) and fault not in around]
-    new = investigate(experiment, apart)
+    new = investigate(experiment, around, apart)
     if strayed := new.condition.is_narrow and not new.on_path(case) and not again:
         # Shrinking has led to another fault, and the finding's own is still to be found.
         smallest = new.smallest.case

@@ -20,6 +20,7 @@ from normspec.diagnosis.faults import (
 )
 from normspec.diagnosis.patterns import described
 from normspec.diagnosis.shrink import shrink
+from normspec.diagnosis.sorting import joined_to
 from normspec.diagnosis.stages import completed
 from normspec.oracle.outcome import Outcome, Problem
 from normspec.results.records import Cause, Failure
@@ -62,8 +63,8 @@ def _with_evidence(
     )
 
 
-def investigate(experiment: Experiment, apart: list[Fault]) -> Fault:
-    """`apart` has the known faults on whose paths the finding does not lie."""
+def investigate(experiment: Experiment, around: list[Fault], apart: list[Fault]) -> Fault:
+    """The finding lies on the paths of the known faults `around` it, and not of those `apart`."""
     session, finding = experiment.session, experiment.finding
     if diagnosis := unrepeatable(experiment):
         return Fault(finding, unexplained(finding), diagnosis)
@@ -89,7 +90,8 @@ def investigate(experiment: Experiment, apart: list[Fault]) -> Fault:
         # Sums in 16 bits are a mechanism, which other findings can be tested against.
         is_mechanism = pattern.cause.kind in OF_ARITHMETIC
         fault.diagnosis, fault.pattern = (pattern, None) if is_mechanism else (None, pattern.cause)
-    if not fault.diagnosis or fault.kind not in HOLD_EVERYWHERE:
+    is_everywhere = fault.diagnosis and fault.kind in HOLD_EVERYWHERE
+    if not is_everywhere and not joined_to(fault, around):
         fault.condition = _condition(experiment, case, fault.diagnosis)
     return fault
 

@@ -1,9 +1,13 @@
 """Setting the faults of one operator against each other, once all are known."""
 
+from collections.abc import Iterable
+
 from normspec.diagnosis.blame import STEP
 from normspec.diagnosis.faults import OF_16_BITS, Fault, is_optional
 from normspec.results.records import Cause
 from normspec.text import listed
+
+_SIGNS = [*OF_16_BITS, ""]
 
 
 def sorted_out(faults: list[Fault]) -> list[Fault]:
@@ -20,19 +24,24 @@ def sorted_out(faults: list[Fault]) -> list[Fault]:
     return _with_16_bits_joined(faults)
 
 
+def joined_to(fault: Fault, others: Iterable[Fault]) -> Fault | None:
+    """The weakness of the same function's 16-bit arithmetic of which a fault is one more sign."""
+    case = fault.smallest.case
+    alike = (
+        other
+        for other in others
+        if other.diagnosis and other.has(case.function) and other.condition.holds(case)
+        if _sign_of_16_bits(other) in _SIGNS
+    )
+    return next(alike, None) if _sign_of_16_bits(fault) in _SIGNS else None
+
+
 def _with_16_bits_joined(faults: list[Fault]) -> list[Fault]:
     """Join the ways in which one function's 16-bit arithmetic fails, and say each."""
-    order = [*OF_16_BITS, ""]
-    signs = {fault: sign for fault in faults if (sign := _sign_of_16_bits(fault)) in order}
+    signs = {fault: sign for fault in faults if (sign := _sign_of_16_bits(fault)) in _SIGNS}
     groups: dict[Fault, list[Fault]] = {}
-    for fault in sorted(signs, key=lambda fault: (not fault.diagnosis, order.index(signs[fault]))):
-        function = fault.smallest.case.function
-        alike = (
-            f
-            for f in groups
-            if f.diagnosis and f.has(function) and f.condition.holds(fault.smallest.case)
-        )
-        groups.setdefault(next(alike, fault), []).append(fault)
+    for fault in sorted(signs, key=lambda fault: (not fault.diagnosis, _SIGNS.index(signs[fault]))):
+        groups.setdefault(joined_to(fault, groups) or fault, []).append(fault)
     for first, (_, *others) in groups.items():
         also = dict.fromkeys(signs[each] for each in others if signs[each] not in (first.kind, ""))
         if first.diagnosis and also:
