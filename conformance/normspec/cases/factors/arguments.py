@@ -20,7 +20,8 @@ def _optional(name: str, array: str, what: str, clause: str, needs: frozenset[st
         cause="none-argument",
         applies=taking(array),
         needs=needs,
-        unless={"call": "plain"} if needs is _PARAMETERS else {},
+        # Many models have no bias, so a fast path serves them too.
+        unless={"call": "plain"} if name == "weight" else {},
     )
 
 
@@ -174,7 +175,7 @@ DIFFERENTIATED = Factor(
     applies=lambda case: case.backward,
     remove=setting(dy="none", dy_layout="contiguous", frozen=()),
 )
-# Dense arrays, every parameter and no mask: every kernel's fast path.
+# Dense arrays, a weight and no mask: every kernel's fast path.
 CALL = Factor(
     "call",
     (

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from normspec.cases.case import Case
-from normspec.cases.factor import Change, Factor, Level
+from normspec.cases.factor import CHOICES, Change, Factor, Level
 from normspec.cases.geometry import extent, plain
 from normspec.cases.matrix import Array
 
@@ -192,7 +192,10 @@ def drawn_shape(
     for sizes, fraction in zip(candidates, fractions, strict=True):
         within = int(np.searchsorted(sizes, sizes[0] * room, "right"))
         # The ends of a band lie next to a power of two, and so get more than their share.
-        shape.append(int(sizes[int(min(max(1.2 * fraction - 0.1, 0), 0.999) * within)]))
+        at = int(min(max(1.2 * fraction - 0.1, 0), 0.999) * within)
+        # Real sizes are rounder than a level's step, so every other choice takes the roundest near.
+        near = sizes[at * (round(fraction * (CHOICES - 1)) % 2) : at + 1][::-1]
+        shape.append(int(near[(near & -near).argmax()]))
     return tuple(shape)
 
 
