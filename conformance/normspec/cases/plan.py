@@ -37,13 +37,15 @@ class Effort(NamedTuple):
     """How many cases Hypothesis tries on its way towards the largest error."""
     sequences: int = 0
     """How many runs its state machine makes."""
+    large: float = 0
+    """For an array of the largest calls alone, which lie beyond many thresholds at once."""
     interpreted: bool = False
 
 
 EFFORTS = {
     "quick": Effort(125, 8, 2, 2**21),
-    "standard": Effort(1550, 50, 3, 5 * 2**20, 20, 3),
-    "thorough": Effort(22_000, 600, 3, 2**24, 500, 60),
+    "standard": Effort(1550, 50, 3, 5 * 2**20, 20, 3, large=600),
+    "thorough": Effort(22_000, 600, 3, 2**24, 500, 60, large=4000),
 }
 COMPILATIONS = {"quick": (8, 6), "standard": (52, 34), "thorough": (160, 120)}
 """For a backend that compiles, how many shapes the first array has: over axes, and by channel."""
@@ -53,13 +55,13 @@ _INTERPRETED = {
     "standard": Effort(1200, 100, 2, Ceiling().elements, 10, 1, interpreted=True),
     "thorough": Effort(22_000, 1200, 3, Ceiling().elements, 200, 20, interpreted=True),
 }
-_SHARES = {"bfloat16": 1, "float32": 1, "float16": 0.4, "float64": 0.25}
+_SHARES = {"bfloat16": 1, "float32": 1, "float16": 0.5, "float64": 0.5}
 """Of the standard profile's first array. Kernels are mostly written once for both dtypes of a
 kind, and each dtype gets other cases, so the two that models mostly run in get the most."""
 _FEATURE = {2: 0.15, 3: 0.07}
 """By strength, the weight of a feature beside a size, whose many levels are the harder to cross."""
 _NOISE = 0.2
-_SMALL = 2**15
+_SMALL, _LARGE = 2**15, 2**19
 _EVERY_LEVEL = 20
 """Rows enough for that, since a row has a level of every factor."""
 _VARIATIONS = 4
@@ -71,7 +73,7 @@ def effort_of(profile: str, plain: Case, *, compiles: bool, interpreted: bool = 
     shapes = COMPILATIONS[profile][not plain.over_axes]
     paths = shapes * 1.1 * COMPILATION / CALL if compiles else effort.paths
     if compiles:
-        effort = effort._replace(strength=2, largest=min(effort.largest, 2**21))
+        effort = effort._replace(strength=2, largest=min(effort.largest, 2**21), large=0)
     return effort._replace(paths=paths * (_SHARES[plain.dtype] if profile == "standard" else 1))
 
 
@@ -87,6 +89,7 @@ class Plan:
         strength: int = 2,
         largest: float = np.inf,
         *,
+        smallest: float = 0,
         compiles: bool = False,
         interpreted: bool = False,
         most_rows: float = np.inf,
@@ -102,9 +105,8 @@ class Plan:
             rows = least[:, 0] if base.over_axes else rows_by_channel(base, *least.T[:2])
             # These are the least of their bands, which end at up to four times as many.
             costs = np.where(2 * rows <= Ceiling().rows, costs + INTERPRETED_ROW * rows, np.inf)
-        self.covering = Covering(
-            space, weigh, np.where(elements <= largest, costs, np.inf), strength
-        )
+        within = (smallest <= elements) & (elements <= largest)
+        self.covering = Covering(space, weigh, np.where(within, costs, np.inf), strength)
 
     def rows(self, meter: Meter, draws: Iterator[Choices]) -> Iterator[tuple[Row, Choices]]:
         """Rows, until the meter shows that the budget is spent. The caller covers each."""
@@ -141,7 +143,7 @@ def plans(
     compiles: bool = False,
     limits: Limits = NO_LIMITS,
 ) -> list[Plan]:
-    """The array of code paths, that of all pairs, and one for each of the user's own shapes."""
+    """The arrays of code paths, of all pairs and of large calls, and one for each given shape."""
     space, rng = Space(base, has, limits=limits), np.random.default_rng(seed)
 
     def on_paths(factor: Factor, level: Level) -> float:
@@ -154,6 +156,10 @@ def plans(
             return factor is not FIRST and (factor.free or factor is MASK or not compiles)
         return factor.name.endswith(("band", "shape")) * 0.3
 
+    def when_large(factor: Factor, level: Level) -> float:
+        # So few rows cannot meet the widths of all models.
+        return on_paths(factor, level) * (0.1 if factor.name.endswith("exact") else 1)
+
     def with_shape(factor: Factor, level: Level) -> float:
         return (10 if "plain" in level.values else 1) if factor in space.features else 100
 
@@ -165,6 +171,8 @@ def plans(
         plan(space, base, on_paths, effort.paths, effort.strength, largest, compiles=compiles),
         plan(small, base, in_pairs, effort.pairs + compiles * 2 * COMPILATION / CALL, 2, cheap),
     ]
+    if effort.large:
+        made.append(plan(space, base, when_large, effort.large, 2, largest, smallest=_LARGE))
     dear = compiles or effort.interpreted
     for shape in _readings(base, has, shapes):
         own = Space(base, has, shape, limits)

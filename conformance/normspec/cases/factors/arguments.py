@@ -12,7 +12,7 @@ def _optional(name: str, array: str, what: str, clause: str, needs: frozenset[st
     """The factor of an argument that can be None."""
     return Factor(
         name,
-        (Level(["random"], f"{what} given", 0.45), Level(["none"], weight=1)),
+        (Level(["random"], f"{what} given", 0.9), Level(["none"], weight=1)),
         clause=clause,
         shrinks=False,
         gradient=clause if needs is _PARAMETERS else "",
