@@ -324,3 +324,18 @@ def test_a_fallback_earns_no_pass(tmp_path):
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 2
     assert "no Triton kernel was launched" in done.stdout
+
+
+@pytest.mark.parametrize("arrays", ["triton", "interpreted", "torch:interpret", "torch:Triton"])
+def test_a_guess_at_the_option_is_told_its_name(arrays):
+    with pytest.raises(SetupError, match="--arrays torch:interpreted"):
+        load_library(arrays)
+
+
+def test_a_launcher_that_is_given_the_wrong_arrays_is_told_of_the_option():
+    def rms_norm(x, weight, *, eps):
+        raise AssertionError
+
+    (failure,) = normspec.check(rms_norm, dtypes="float32", clauses="formula.definition").failures
+    assert failure.message == "raised AssertionError: raise AssertionError"
+    assert "--arrays torch:interpreted" in failure.cause.text

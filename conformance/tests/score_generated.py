@@ -10,7 +10,11 @@ from itertools import product
 from typing import NamedTuple
 
 import normspec
+from normspec.backend.session import Session
+from normspec.checks.catalogue import CHECKS
+from normspec.diagnosis.blame import attempt
 from normspec.results.records import worst_rank
+from normspec_adapters.targets import load_target
 from zoo import generated
 from zoo.fused import generated as generated_fused
 from zoo.generated.verdicts import Verdict, judge
@@ -75,12 +79,23 @@ def covering(report, cells):
     return [failure for failure in report.failures if cells & {*failure.cells}]
 
 
-def failures(kernel, dtypes, **options):
+def recurs(kernel, failure):
+    """Whether the kernel without its fault fails a failure's case too."""
+    session = Session(load_target(kernel.mended(), conventions=kernel.conventions))
+    outcome = attempt(CHECKS[failure.check].procedure, session, failure.case)
+    return bool(outcome and outcome.problems)
+
+
+def failures(kernel, dtypes, fused, **options):
     """Those that cover a MUST which the right kernel passes, and those of the right kernel."""
     options |= {"ops": [kernel.operator], "dtypes": dtypes, "conventions": kernel.conventions}
     report = normspec.check(kernel.functions(), **options)
     if not broken(report):
         return [], []
+    found = covering(report, broken(report))
+    # A plain kernel without its fault is the reference, and needs no whole run to clear it.
+    if not fused and not any(recurs(kernel, failure) for failure in found):
+        return found, []
     right = normspec.check(kernel.mended(), **options)
     return covering(report, broken(report) - broken(right)), covering(right, broken(right))
 
@@ -90,7 +105,7 @@ def score(seed, index, profile, all_dtypes, fused=False):
     # Dtypes run independently, so a fault that one of them catches is caught by a whole run too.
     runs = [kernel.dtypes] if all_dtypes else [[dtype] for dtype in kernel.dtypes]
     for dtypes in runs:
-        found, false = failures(kernel, dtypes, profile=profile, seed=index)
+        found, false = failures(kernel, dtypes, fused, profile=profile, seed=index)
         refusals += map(printed, false)
         if found:
             break

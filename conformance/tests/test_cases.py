@@ -16,6 +16,7 @@ from normspec.cases.call import Call
 from normspec.cases.case import Case
 from normspec.cases.factors import FACTORS
 from normspec.cases.fill import fill
+from normspec.cases.formats import rounded
 from normspec.cases.geometry import is_valid, plain, plainest
 from normspec.cases.positions import chosen, edges
 from normspec.cases.space import EVERYTHING, MOST_FACTORS, Space
@@ -163,3 +164,13 @@ def test_calls_shrink_to_the_least_that_fails():
 def test_bad_arguments_of_a_strategy_are_refused_at_once(function, options, message):
     with pytest.raises(normspec.SetupError, match=message):
         normspec.strategies.calls(function, **options)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_the_quick_way_to_float16_gives_numpys_own_bits(dtype):
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)
+    with np.errstate(all="ignore"):
+        ties = halves.astype(dtype) + 2.0**-25
+        values = np.concatenate([halves, ties, np.nextafter(ties, 0), np.nextafter(ties, 9)])
+        got, want = rounded(values, "float16"), values.astype(np.float16)
+    assert got.tobytes() == want.tobytes()

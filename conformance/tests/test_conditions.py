@@ -32,6 +32,7 @@ def rms_norm_times(factor):
         (lambda x, w: x.shape[-1] == 768, "fails only when the width is 768"),
         (lambda x, w: 700 <= x.shape[-1] <= 5000, "fails only when the width is from 700 to 5000"),
         (lambda x, w: x.shape[-1] % 128 == 0, "fails only when the width is a multiple of 128"),
+        (lambda x, w: x.shape[-1].bit_count() > 1, "fails only when the width is no power of 2"),
         (lambda x, w: x.size > 30_000, "fails only when the number of elements is over 30000"),
         (
             lambda x, w: x.shape[-1] > 100 and x.shape[-1] % 8 and x.ndim == 3,

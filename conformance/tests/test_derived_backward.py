@@ -155,10 +155,17 @@ def by_callback(x, weight, bias, eps):
     return jax.pure_callback(np.asarray, jax.ShapeDtypeStruct(x.shape, x.dtype), x)
 
 
+def for_inference(x, *rest):
+    if x.requires_grad:
+        raise ValueError("Gradients not supported.")
+    return outside(x, *rest)
+
+
 @pytest.mark.parametrize(
     ("arrays", "function"),
     [
         ("torch", outside),
+        ("torch", for_inference),
         ("torch", lambda x, *rest: outside(x, *rest) if x.numel() else x.clone()),
         ("torch", lambda x, *rest: right(torch.from_numpy(x.numpy()), *rest)),
         ("jax", by_callback),

@@ -12,12 +12,14 @@ from hypothesis import configuration
 import normspec
 import normspec_reference as reference
 from normspec.cases.cost import Meter
+from normspec.cases.factors.sizes import dimensions
 from normspec.cases.geometry import plainest
 from normspec.cases.plan import EFFORTS, endless, plans
 from normspec.cases.space import EVERYTHING
 from normspec.checks.catalogue import CHECKS
 from normspec.results.replay import encode
 from normspec.runner import worker
+from normspec.runner.omissions import Omissions
 from normspec_adapters.operators import SIGNATURES
 from zoo import FAULTY
 
@@ -315,3 +317,27 @@ def test_a_mistyped_budget_is_refused(budget):
 def test_an_empty_batch_can_have_any_layout():
     case = plainest("rms_norm", "float32").but(shape=(0, 100), x_layout="reversed")
     assert normspec.replay("numpy", encode(CHECKS["batch.empty"].clause, case)).passed
+
+
+def test_a_level_that_raises_takes_no_other_with_it():
+    def layer_norm_backward(dy, x, weight, *, eps):
+        assert x.size
+        return reference.layer_norm_backward(dy, x, weight, axes=(-1,), eps=eps)
+
+    report = normspec.check([layer_norm(), layer_norm_backward], dtypes="float32", profile="quick")
+    left_out = [line for coverage in report.coverage for line in coverage.left_out]
+    assert left_out == ["no call where the batch is empty: left out after it failed"]
+
+
+def test_each_band_that_is_left_out_keeps_its_own_reason():
+    band, omissions = dimensions(plainest("rms_norm", "float32"))[1].band, Omissions()
+    omissions.add({band: len(band.levels) - 2}, "declined")
+    omissions.add({band: len(band.levels) - 1}, "too large")
+    assert omissions.words() == ["no width over 32768: declined", "no width over 65536: too large"]
+
+
+@pytest.mark.parametrize("op", ["layer_norm", "group_norm"])
+def test_some_calls_are_as_large_as_a_models(op):
+    plan = plans(plainest(op, "float32"), EVERYTHING, EFFORTS["standard"], seed=0)[-1]
+    row, choices = next(plan.rows(Meter(compiles=False), endless([(1, 2, 3)], 0)))
+    assert plan.space.case(row, choices).size >= 2**19

@@ -8,12 +8,15 @@ import torch
 from numpy.typing import NDArray
 
 from normspec_adapters.arrays.library import Differentiated, Library, NoGradient, Shape, outside
+from normspec_adapters.devices import FOR_TRITON
 from normspec_adapters.errors import NotApplicable, SetupError
 
 # How PyTorch says that a function lies outside autograd: in the forward, and in the backward.
 _LEAVES_AUTOGRAD = (
     r"Can't (call numpy|get __cuda_array_interface__|export tensors).* requires? grad"
     r"|don't support automatic differentiation"
+    # And how a launcher for inference says so.
+    r"|(?i:(gradients?|autograd|backward( pass)?)( is| are)? not (supported|implemented))"
 )
 _HAS_NO_BACKWARD = (
     r"You must implement (either )?the backward|no autograd formula"
@@ -35,7 +38,9 @@ class Arrays(Library):
 
     def __init__(self, device: str) -> None:
         if device.startswith("cuda") and not torch.cuda.is_available():
-            raise SetupError("torch:cuda needs an NVIDIA GPU and a CUDA build of PyTorch.")
+            raise SetupError(
+                f"torch:cuda needs an NVIDIA GPU and a CUDA build of PyTorch. {FOR_TRITON}"
+            )
         try:
             self._device = torch.empty(0, device=device or "cpu").device
         except (RuntimeError, AssertionError, ImportError) as refusal:

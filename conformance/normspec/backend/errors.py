@@ -34,8 +34,10 @@ def require_memory(library: Library, error: BaseException) -> None:
 
 
 def summary(error: BaseException) -> str:
-    """The error's type and message."""
+    """The error's type and message or, as a bare `assert` has none, the line that raised it."""
     text = "".join(traceback.format_exception_only(error))
+    if text.strip() == "AssertionError" and (frames := traceback.extract_tb(error.__traceback__)):
+        text = f"AssertionError: {frames[-1].line or frames[-1].name}"
     return text.removeprefix(f"{type(error).__module__}.")
 
 

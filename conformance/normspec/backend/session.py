@@ -71,11 +71,10 @@ class Session:
         self.meter = Meter(compiles=False)
         self.first_failures: list[Outcome] = []
         """Of the calls that learnt what it takes. They are a kernel's first, and count too."""
-        self.widths: Sequence[int] = ()
-        """The user's own, which may be the only ones that it takes."""
         self.ceiling: Ceiling | None = None
         """Beyond it an interpreter is too slow, and only `shapes` are tried."""
         self.shapes: Sequence[tuple[int, ...]] = ()
+        """The user's own, whose widths may be the only ones that it takes."""
         self._forms: dict[Case, Form | None] = {}
         self._answers: dict[tuple[str, str], bool] = {}
         """Whether a function gives a result on any call in a dtype, once that is known."""
@@ -158,7 +157,7 @@ class Session:
         return Outcome(call) if refused and self._may_refuse(call) else outcome
 
     def call(self, call: Call, history: History | None) -> Outcome:
-        require_within(self.adapter.limits, call.case)  # Relations make calls of their own.
+        require_within(self.limits, call.case)  # Relations make calls of their own.
         forward = self.forward_of(call) if call.case.saved else None
         outcome = invoke(self.adapter, self.state, call, self.conventions, history, forward)
         if outcome.outputs and (known := self._returns[call.case.function, call.case.dtype]):
@@ -187,7 +186,7 @@ class Session:
             if case.inference:
                 raise Unsupported("there are no running statistics")
             case = case.but(running="none")
-        require_within(self.adapter.limits, case := self.fit(case))
+        require_within(self.limits, case := self.fit(case))
         derived = kernel_for(self.adapter, case).derived
         if self.ceiling and not self.ceiling.admits(case) and case.shape not in self.shapes:
             raise NotApplicable(TOO_LARGE)
@@ -240,7 +239,7 @@ class Session:
     def _candidates(self, usual: Case, near: Form | None) -> Iterator[Form]:
         """Each form ends with the change that gives a case the keywords that it must have."""
         every = [*completions(self.adapter, usual)]
-        for form in forms(self.adapter.limits, near, self.widths):
+        for form in forms(self.limits, near, [shape[-1] for shape in self.shapes]):
             yield from ((*form, each) for each in (every if len(form) < 3 else every[:2]))
 
     def _in_form(self, case: Case, usual: Case) -> Case:
@@ -250,7 +249,7 @@ class Session:
         """The forward call whose outputs a backward is given."""
         bias = call.case.bias if "bias" in call.arrays else "none"
         case = call.case.but(dy="none", dsum="none", saved=(), bias=bias, repeats=False)
-        if self.adapter.limits.bias and bias == "none":
+        if self.limits.bias and bias == "none":
             case = case.but(bias="neutral")
         if not self.adapter.kernels[case.op].has("bias"):
             case = case.but(borrows=tuple(name for name in case.borrows if name != "bias"))

@@ -1,5 +1,7 @@
 """Testing explanations against a backend until one fits. If none does, there is no diagnosis."""
 
+import sys
+
 from normspec.cases.case import Case
 from normspec.cases.geometry import plain, plainest
 from normspec.checks import procedures
@@ -11,6 +13,7 @@ from normspec.oracle.outcome import SUBJECTS
 from normspec.results.records import Cause
 from normspec.text import listed
 from normspec_adapters.conventions import CHOICES
+from normspec_adapters.devices import FOR_TRITON
 
 # Those that predict the outputs come before those that only know their signature.
 _TESTS = (
@@ -120,6 +123,8 @@ def _never_answers(experiment: Experiment, case: Case) -> Diagnosis | None:
             f"even the plainest call gives no result. It is called as {case.function}({arguments}) "
             f"on {adapter.arrays} arrays (see --arrays), and returns {', '.join(signature.outputs)}"
         )
+        if "triton" in sys.modules and not (adapter.library.gpu or experiment.session.interpreted):
+            text += f". {FOR_TRITON}".rstrip(".")
     return Diagnosis(Cause("no-result", text), unanswered)
 
 

@@ -35,6 +35,11 @@ class Omissions:
         (factor, at), *others = picks
         top = max(self.allowed(factor), default=0)
         if not others and isinstance(factor.levels[at].values[0], range) and at > top:
+            # The bands in between may be left out for another reason.
+            unlike = (
+                n for n in range(top, at) if self._why.get(((factor, n),)) != self._why[picks]
+            )
+            top = max(unlike, default=top)
             return f"no {factor.name.removesuffix(' band')} over {factor.levels[top].values[0][-1]}"
         words = (factor.levels[at].words or factor.words for factor, at in picks)
         return f"no call where {' and '.join(filter(None, words))}"

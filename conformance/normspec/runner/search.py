@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from itertools import count
+from itertools import count, product
 from typing import NamedTuple
 
 from normspec.backend.keywords import offered
@@ -118,12 +118,12 @@ class Search:
         for levels in self._omissions.rows:
             self._leave_out(levels, "")
         # A level that makes the backend raise or crash is dear, and shows nothing else.
-        raising = {finding.clause for finding in self._ledger.findings if finding.problem.raised}
-        for factor in self._space.features:
-            for at, level in enumerate(factor.levels):
-                clause = factor.gradient if self._base.backward else level.clause or factor.clause
-                if clause in raising and at not in (0, self._space.base[factor]):
-                    self._leave_out({factor: at}, "left out after it failed")
+        raising = [finding for finding in self._ledger.findings if finding.problem.raised]
+        for finding, factor in product(raising, self._space.features):
+            at = factor.index(finding.case)
+            is_blamed = finding.clause == factor.charge(finding.case, self._main)
+            if is_blamed and at not in (0, self._space.base[factor]):
+                self._leave_out({factor: at}, "left out after it failed")
 
     def _follow(self, plan: Plan) -> None:
         for row, choices in plan.rows(self._meter, self._draws):

@@ -55,7 +55,6 @@ class Worker:
             adapter = without_fatal_calls(adapter)
         self.session = session(adapter)
         self.settings = settings
-        self.session.widths = [shape[-1] for shape in settings.shapes]
         self.session.shapes = settings.shapes
         self.session.ceiling = Ceiling() if self.session.interpreted else None
         self._target = str(target) if isinstance(target, str | Path) else ""

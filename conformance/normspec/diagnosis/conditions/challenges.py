@@ -34,6 +34,8 @@ class Challenge:
         examples, term = self._examples, self._term
         if isinstance(term.trait, Feature):
             cases = self._of_feature(term.trait)
+        elif term.test == "no power":
+            cases = self._of_power(term.trait)
         else:
             cases = (self._of_bound if term.is_bound else self._of_multiple)(term.trait)
         for case in filter(None, chain(cases, self._reshaped(), self._at_random())):
@@ -150,6 +152,12 @@ class Challenge:
                 yield self._at(size, partial(odd_multiple, units[0]), beside=(part, step))
             elif part in size.parts:
                 yield self._examples.propose(partial(self._rounder, size, part), self._term)
+
+    def _of_power(self, size: Size) -> Iterator[Case | None]:
+        def power(further: int, value: int) -> int:
+            return 1 << value.bit_length() + further
+
+        return (self._at(size, partial(power, further)) for further in (0, -1, 1, 2, 4, 6))
 
     def _rounder(self, size: Size, part: int, case: Case, _: int) -> Case:
         """The case with a size that is a multiple, by a change to one of its parts alone."""

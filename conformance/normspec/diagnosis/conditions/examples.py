@@ -206,9 +206,8 @@ class Examples:
         def worth(term: Term) -> float:
             derived = isinstance(term.trait, Size) and term.trait.derived
             # Where two say the same, the plainer is the better.
-            return len(rules_out[term] & left) * (
-                0.8 if term.trait is LONG_AXES else 0.9 if derived else 1
-            )
+            odd = term.trait is LONG_AXES or term.test == "no power"
+            return len(rules_out[term] & left) * (0.8 if odd else 0.9 if derived else 1)
 
         while left:
             chosen.append(best := max(rules_out, key=worth))

@@ -23,7 +23,7 @@ class Term(NamedTuple):
     """One test of a size or of a feature."""
 
     trait: Trait
-    test: Literal["among", "from", "to", "multiple", "no multiple"]
+    test: Literal["among", "from", "to", "multiple", "no multiple", "no power"]
     value: Any
 
     @property
@@ -36,6 +36,8 @@ class Term(NamedTuple):
                 return value in self.value
             case "from" | "to":
                 return bool(value >= self.value if self.test == "from" else value <= self.value)
+            case "no power":
+                return bool(value.bit_count() > 1)
         return bool(value % self.value == 0) == (self.test == "multiple")
 
     def holds(self, case: Case) -> bool:
@@ -59,6 +61,9 @@ def narrowest(trait: Trait, values: Collection[Any]) -> Iterator[Term]:
         yield Term(trait, "no multiple", 2 * max(value & -value for value in values))
     if common := gcd(*values):
         yield Term(trait, "multiple", common & -common)
+    # A kernel that rounds its block up to a power of two has a tail at every other width.
+    if trait.is_width and all(value.bit_count() > 1 for value in values):
+        yield Term(trait, "no power", 2)
 
 
 class Condition(NamedTuple):
@@ -165,5 +170,6 @@ def _sized(size: Size, terms: Sequence[Term]) -> tuple[str, str]:
         for test in ("multiple", "no multiple")
         if test in tests
     ]
+    steps += ["no power of 2"] * ("no power" in tests)
     kind = "multiple" if steps else "threshold"
     return f"{size.cause}-{kind}", f"{size.noun} is {' and '.join([*words, *steps])}"

@@ -69,6 +69,7 @@ TESTS = {
     "is between": lambda value, low, high: (low <= value) & (value <= high),
     "is a multiple of": lambda value, step: value % step == 0,
     "is no multiple of": lambda value, step: value % step != 0,
+    "is no power of": lambda value, _: value & (value - 1) != 0,
 }
 
 

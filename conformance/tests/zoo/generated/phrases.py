@@ -47,6 +47,7 @@ AMOUNTS = {
     "from N to N": "is between",
     "a multiple of N": "is a multiple of",
     "no multiple of N": "is no multiple of",
+    "no power of N": "is no power of",
 }
 ARRAYS = {
     "x": "x",
