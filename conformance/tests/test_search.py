@@ -176,7 +176,7 @@ def test_a_large_shape_meets_every_level(function):
     plain = plain.but(dy="random" if function.endswith("backward") else "none")
     *_, plan = plans(plain, EVERYTHING, EFFORTS["quick"], [(64, 96, 40, 512)], seed=0)
     met = set()
-    for row, _ in plan.rows(Meter(compiles=False), endless([[0]], 0)):
+    for row, _ in plan.rows(Meter(), endless([[0]], 0)):
         met |= row.items()
         plan.cover(row, row)
     features = (factor for factor in plan.space.features if factor.name != "first_distribution")
@@ -339,5 +339,5 @@ def test_each_band_that_is_left_out_keeps_its_own_reason():
 @pytest.mark.parametrize("op", ["layer_norm", "group_norm"])
 def test_some_calls_are_as_large_as_a_models(op):
     plan = plans(plainest(op, "float32"), EVERYTHING, EFFORTS["standard"], seed=0)[-1]
-    row, choices = next(plan.rows(Meter(compiles=False), endless([(1, 2, 3)], 0)))
+    row, choices = next(plan.rows(Meter(), endless([(1, 2, 3)], 0)))
     assert plan.space.case(row, choices).size >= 2**19

@@ -18,7 +18,7 @@ from normspec.backend.state import BackendState
 from normspec.backend.support import capabilities, kernel_for, require_within
 from normspec.cases.call import Call
 from normspec.cases.case import Case
-from normspec.cases.cost import Meter
+from normspec.cases.cost import Costs, Meter
 from normspec.cases.fill import fill
 from normspec.cases.fixed import fitted
 from normspec.cases.geometry import extent, plainest
@@ -68,7 +68,7 @@ class Session:
         self.adapter = adapter
         self.conventions: Conventions = adapter.declared
         self.state = BackendState()
-        self.meter = Meter(compiles=False)
+        self.meter = Meter()
         self.first_failures: list[Outcome] = []
         """Of the calls that learnt what it takes. They are a kernel's first, and count too."""
         self.ceiling: Ceiling | None = None
@@ -99,8 +99,9 @@ class Session:
     def limits(self) -> Limits:
         return self.adapter.limits
 
-    def new_meter(self) -> Meter:
-        return Meter(compiles=self.compiles, interpreted=self.interpreted)
+    @property
+    def costs(self) -> Costs:
+        return Costs(self.compiles, self.interpreted)
 
     def declaring(self, changes: Mapping[str, str]) -> Self:
         """This session, had the backend declared other conventions."""

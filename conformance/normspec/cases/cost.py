@@ -1,7 +1,7 @@
 """What a case costs. It is counted and not timed, so that a seed always gives the same cases."""
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 from normspec.cases.call import Call
 from normspec.cases.case import Case
@@ -18,9 +18,23 @@ COMPILATION = 500 * CALL
 INTERPRETED_ROW = CALL // 2
 
 
-def cost(elements: Any, distinct: Any, groups: Any) -> Any:
-    """The cost of a call with so many elements, of which some are distinct, in some groups."""
-    return CALL + elements + JUDGING * distinct + GROUP * groups
+class Costs(NamedTuple):
+    """What is dear for one backend."""
+
+    compiles: bool = False
+    """Each new shape."""
+    interpreted: bool = False
+    """Each row."""
+
+    def of(
+        self, elements: Any, distinct: Any, groups: Any, rows: Any = 0, is_new: bool = True
+    ) -> Any:
+        """The cost of a call with so many elements, of which some are distinct."""
+        own = self.interpreted * INTERPRETED_ROW * rows + self.compiles * is_new * COMPILATION
+        return CALL + elements + JUDGING * distinct + GROUP * groups + own
+
+
+EAGER = Costs()
 
 
 def specialisation(case: Case) -> Hashable:
@@ -40,17 +54,16 @@ def specialisation(case: Case) -> Hashable:
 class Meter:
     """Adds up the cost of the calls that are made."""
 
-    def __init__(self, *, compiles: bool, interpreted: bool = False) -> None:
-        self.spent, self.calls = 0.0, 0
-        self._compilation = COMPILATION * compiles
-        self._interpreted = interpreted
+    def __init__(self, costs: Costs = EAGER) -> None:
+        self.spent, self.calls, self._costs = 0.0, 0, costs
         self._compiled: set[Hashable] = set()
 
     def charge(self, call: Call) -> None:
+        case, costs = call.case, self._costs
+        key = specialisation(case) if costs.compiles else None
+        sizes = case.size, (call.distinct or call).case.size, extent(case)[0]
+        self.spent += costs.of(
+            *sizes, costs.interpreted and rows(case), is_new=key not in self._compiled
+        )
         self.calls += 1
-        self.spent += cost(call.case.size, (call.distinct or call).case.size, extent(call.case)[0])
-        if self._interpreted:
-            self.spent += INTERPRETED_ROW * rows(call.case)
-        if self._compilation and (key := specialisation(call.case)) not in self._compiled:
-            self._compiled.add(key)
-            self.spent += self._compilation
+        self._compiled.add(key)

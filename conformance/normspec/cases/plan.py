@@ -1,7 +1,6 @@
 """The covering arrays that a function is put through, and how much each profile spends on them."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from functools import partial
 from itertools import count
 from math import prod
 from typing import NamedTuple
@@ -10,7 +9,7 @@ from zlib import crc32
 import numpy as np
 
 from normspec.cases.case import Case
-from normspec.cases.cost import CALL, COMPILATION, INTERPRETED_ROW, Meter, cost
+from normspec.cases.cost import CALL, COMPILATION, EAGER, Costs, Meter
 from normspec.cases.covering import Covering
 from normspec.cases.factor import Factor, Level
 from normspec.cases.factors.arguments import MASK
@@ -39,7 +38,6 @@ class Effort(NamedTuple):
     """How many runs its state machine makes."""
     large: float = 0
     """For an array of the largest calls alone, which lie beyond many thresholds at once."""
-    interpreted: bool = False
 
 
 EFFORTS = {
@@ -51,9 +49,9 @@ COMPILATIONS = {"quick": (8, 6), "standard": (52, 34), "thorough": (160, 120)}
 """For a backend that compiles, how many shapes the first array has: over axes, and by channel."""
 
 _INTERPRETED = {
-    "quick": Effort(125, 16, 2, Ceiling().elements, interpreted=True),
-    "standard": Effort(1200, 100, 2, Ceiling().elements, 10, 1, interpreted=True),
-    "thorough": Effort(22_000, 1200, 3, Ceiling().elements, 200, 20, interpreted=True),
+    "quick": Effort(125, 16, 2, Ceiling().elements),
+    "standard": Effort(1200, 100, 2, Ceiling().elements, 10, 1),
+    "thorough": Effort(22_000, 1200, 3, Ceiling().elements, 200, 20),
 }
 _SHARES = {"bfloat16": 1, "float32": 1, "float16": 0.5, "float64": 0.5}
 """Of the standard profile's first array. Kernels are mostly written once for both dtypes of a
@@ -68,13 +66,18 @@ _VARIATIONS = 4
 """How many cases share one compilation."""
 
 
-def effort_of(profile: str, plain: Case, *, compiles: bool, interpreted: bool = False) -> Effort:
-    effort = (_INTERPRETED if interpreted else EFFORTS)[profile]
-    shapes = COMPILATIONS[profile][not plain.over_axes]
-    paths = shapes * 1.1 * COMPILATION / CALL if compiles else effort.paths
-    if compiles:
-        effort = effort._replace(strength=2, largest=min(effort.largest, 2**21), large=0)
-    return effort._replace(paths=paths * (_SHARES[plain.dtype] if profile == "standard" else 1))
+def effort_of(profile: str, plain: Case, costs: Costs) -> Effort:
+    effort = (_INTERPRETED if costs.interpreted else EFFORTS)[profile]
+    if costs.compiles:
+        effort = effort._replace(
+            paths=COMPILATIONS[profile][not plain.over_axes] * 1.1 * COMPILATION / CALL,
+            pairs=effort.pairs + 2 * COMPILATION / CALL,
+            strength=2,
+            largest=min(effort.largest, 2**21),
+            large=0,
+        )
+    share = _SHARES[plain.dtype] if profile == "standard" else 1
+    return effort._replace(paths=effort.paths * share)
 
 
 class Plan:
@@ -90,23 +93,19 @@ class Plan:
         largest: float = np.inf,
         *,
         smallest: float = 0,
-        compiles: bool = False,
-        interpreted: bool = False,
+        costs: Costs = EAGER,
         most_rows: float = np.inf,
     ) -> None:
         self.space, self._most_rows = space, most_rows
-        self._budget, self._compiles = budget * CALL, compiles
+        self._budget, self._compiles = budget * CALL, costs.compiles
         least = space.shapes()[1]
-        elements = least.prod(1)
-        groups = _group_counts(base, least)
-        costs = cost(elements, distinct_elements(elements, groups), groups)
-        costs += compiles * COMPILATION
-        if interpreted:
+        elements, groups, rows = least.prod(1), _group_counts(base, least), np.zeros(len(least))
+        if costs.interpreted:
             rows = least[:, 0] if base.over_axes else rows_by_channel(base, *least.T[:2])
-            # These are the least of their bands, which end at up to four times as many.
-            costs = np.where(2 * rows <= Ceiling().rows, costs + INTERPRETED_ROW * rows, np.inf)
-        within = (smallest <= elements) & (elements <= largest)
-        self.covering = Covering(space, weigh, np.where(within, costs, np.inf), strength)
+        each = costs.of(elements, distinct_elements(elements, groups), groups, rows, is_new=True)
+        # These are the least of their bands, which end at up to four times as many.
+        within = (smallest <= elements) & (elements <= largest) & (2 * rows <= Ceiling().rows)
+        self.covering = Covering(space, weigh, np.where(within, each, np.inf), strength)
 
     def rows(self, meter: Meter, draws: Iterator[Choices]) -> Iterator[tuple[Row, Choices]]:
         """Rows, until the meter shows that the budget is spent. The caller covers each."""
@@ -140,7 +139,7 @@ def plans(
     shapes: Sequence[tuple[int, ...]] = (),
     *,
     seed: int,
-    compiles: bool = False,
+    costs: Costs = EAGER,
     limits: Limits = NO_LIMITS,
 ) -> list[Plan]:
     """The arrays of code paths, of all pairs and of large calls, and one for each given shape."""
@@ -153,7 +152,7 @@ def plans(
 
     def in_pairs(factor: Factor, level: Level) -> float:
         if factor in space.features:
-            return factor is not FIRST and (factor.free or factor is MASK or not compiles)
+            return factor is not FIRST and (factor.free or factor is MASK or not costs.compiles)
         return factor.name.endswith(("band", "shape")) * 0.3
 
     def when_large(factor: Factor, level: Level) -> float:
@@ -163,21 +162,20 @@ def plans(
     def with_shape(factor: Factor, level: Level) -> float:
         return (10 if "plain" in level.values else 1) if factor in space.features else 100
 
-    small = Space(base, has, with_default_axes(base).shape, limits) if compiles else space
+    small = Space(base, has, with_default_axes(base).shape, limits) if costs.compiles else space
     room = 8 * (space.width or 0)  # Enough for a few rows, however wide they must be.
     largest, cheap = max(effort.largest, room), max(_SMALL, room)
-    plan = partial(Plan, interpreted=effort.interpreted)
     made = [
-        plan(space, base, on_paths, effort.paths, effort.strength, largest, compiles=compiles),
-        plan(small, base, in_pairs, effort.pairs + compiles * 2 * COMPILATION / CALL, 2, cheap),
+        Plan(space, base, on_paths, effort.paths, effort.strength, largest, costs=costs),
+        # For a backend that compiles, its rows all have one shape.
+        Plan(small, base, in_pairs, effort.pairs, 2, cheap, costs=costs._replace(compiles=False)),
     ]
     if effort.large:
-        made.append(plan(space, base, when_large, effort.large, 2, largest, smallest=_LARGE))
-    dear = compiles or effort.interpreted
+        made.append(Plan(space, base, when_large, effort.large, 2, largest, smallest=_LARGE))
     for shape in _readings(base, has, shapes):
         own = Space(base, has, shape, limits)
         # Every level meets the shape, whatever that costs. Pairs of them do if it is cheap.
-        rows = _EVERY_LEVEL + (not dear and prod(shape) <= _SMALL) * int(effort.pairs)
+        rows = _EVERY_LEVEL + (costs == EAGER and prod(shape) <= _SMALL) * int(effort.pairs)
         made.append(Plan(own, base, with_shape, np.inf, most_rows=rows))
     return made
 

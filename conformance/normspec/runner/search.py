@@ -8,7 +8,7 @@ from typing import NamedTuple
 from normspec.backend.keywords import offered
 from normspec.backend.session import Session
 from normspec.cases.case import Case
-from normspec.cases.cost import CALL
+from normspec.cases.cost import CALL, Meter
 from normspec.cases.interpreted import LEFT_OUT
 from normspec.cases.plan import Plan, effort_of, endless, plans, seed_of
 from normspec.cases.space import Choices, Pick, Row, Space
@@ -23,6 +23,8 @@ from normspec.runner.omissions import Omissions
 from normspec.runner.tally import Tally
 from normspec_adapters import NotApplicable, Unsupported
 
+_LEAST = (0,)
+"""The choices that take the first value of every level."""
 _STRIKES = 2
 """After this many failures that are put down to a level, it is left out, lest it hide others."""
 
@@ -52,11 +54,9 @@ class Search:
         self._session, self._shapes, self._plain = session, settings.shapes, plain
         self._base = session.suit(offered(session.adapter.kernels[plain.function], plain))
         self._has, self._main = session.has(plain), SUBJECTS[plain.outputs[0]]
-        self._effort = effort_of(
-            settings.profile, plain, compiles=session.compiles, interpreted=session.interpreted
-        )
+        self._effort = effort_of(settings.profile, plain, session.costs)
         self._ledger = Ledger(session, selected, known)
-        self._meter = session.new_meter()
+        self._meter = Meter(session.costs)
         self._seeds = count(seed := seed_of(settings.seed, plain), 10)
         self._draws = endless(draws, seed)
         self._space = Space(self._base, self._has, limits=session.adapter.limits)
@@ -103,15 +103,14 @@ class Search:
 
     def _make_plans(self) -> None:
         """Start each array anew, unless an earlier round has left some of it to do."""
-        seed, compiles = next(self._seeds), self._session.compiles
         fresh = plans(
             self._base,
             self._has,
             self._effort,
             self._shapes,
-            seed=seed,
-            compiles=compiles,
-            limits=self._session.adapter.limits,
+            seed=next(self._seeds),
+            costs=self._session.costs,
+            limits=self._session.limits,
         )
         both = zip(self._plans or fresh, fresh, strict=True)
         self._plans = [new if old.covering.finished else old for old, new in both]
@@ -171,11 +170,29 @@ class Search:
                         self._leave_out({factor: at}, "left out after it failed")
 
     def _learn(self, plan: Plan, row: Row, reason: Exception) -> None:
-        """Find the fewest of a declined row's levels that are declined, and leave them out."""
-        space, least = plan.space, [0] * len(row)
+        """Leave out the levels for which a row was declined."""
         # A limit may lie inside a band, or concern only one of a level's values.
-        if not self._put(plan, row, space.case(row, least)):
+        if not self._put_least(plan, row):
             return
+        row, levels, reason = self._fewest_declined(plan, row, reason)
+        self._ledger.decline(levels, plan.space.case(row, _LEAST), reason)
+        why = "declined" if isinstance(reason, Unsupported) else str(reason)
+        self._leave_out(levels, why)
+        for band in (d.band for d in plan.space.dimensions if levels.keys() == {d.band}):
+            # It may be the first beyond a limit, which is worth saying in so many words.
+            for at in range(levels[band] + 1, len(band.levels)):
+                if not self._put_least(plan, row | {band: at}):
+                    break
+                self._leave_out({band: at}, why)
+
+    def _put_least(self, plan: Plan, row: Row) -> Exception | None:
+        return self._put(plan, row, plan.space.case(row, _LEAST))
+
+    def _fewest_declined(
+        self, plan: Plan, row: Row, reason: Exception
+    ) -> tuple[Row, Row, Exception]:
+        """The simplest row that is still declined, its unusual levels, and the reason."""
+        space = plan.space
         # Levels that have been taken before are seldom to blame, and so go back all at once.
         taken = [f for f in space.features if (f, row[f]) in self._taken]
         # The roundest size in a band is the likeliest to be taken, unless only one size is.
@@ -183,26 +200,18 @@ class Search:
             f: len(f.levels) - 1 for d in space.dimensions for f in d.factors if f is d.step
         }
         usual |= {d.exact: 0 for d in space.dimensions if d.exact in usual}
-        usual = space.base if self._put(plan, usual, space.case(usual, least)) else usual
+        usual = space.base if self._put_least(plan, usual) else usual
         for factors in (taken, *([factor] for factor in row)):
             simpler = row | {factor: usual[factor] for factor in factors}
-            if simpler != row and (again := self._put(plan, simpler, space.case(simpler, least))):
+            if simpler != row and (again := self._put_least(plan, simpler)):
                 row, reason = simpler, again
-        made = space.row(space.case(row, least))
+        made = space.row(space.case(row, _LEAST))
         for d in space.dimensions:
             if d.step in row and row.get(d.band) != usual.get(d.band):
                 row[d.step] = made[d.step]  # That band may lack the usual step.
         # A user's own shape has no simpler level to go back to.
         levels = {f: at for f, at in row.items() if at != usual[f]} or {space.sizes[0]: 0}
-        self._ledger.decline(levels, space.case(row, least), reason)
-        why = "declined" if isinstance(reason, Unsupported) else str(reason)
-        self._leave_out(levels, why)
-        for band in (d.band for d in space.dimensions if levels.keys() == {d.band}):
-            # It may be the first beyond a limit, which is worth saying in so many words.
-            for at in range(levels[band] + 1, len(band.levels)):
-                if not self._put(plan, larger := row | {band: at}, space.case(larger, least)):
-                    break
-                self._leave_out({band: at}, why)
+        return row, levels, reason
 
     def _leave_out(self, levels: Row, why: str) -> None:
         self._omissions.add(levels, why)

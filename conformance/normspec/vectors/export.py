@@ -11,7 +11,7 @@ from normspec.backend.session import fill_under
 from normspec.backend.state import judging
 from normspec.backend.support import features_of
 from normspec.cases.case import Case
-from normspec.cases.cost import Meter, cost
+from normspec.cases.cost import EAGER, Meter
 from normspec.cases.geometry import plainest
 from normspec.cases.plan import EFFORTS, endless, plans, seed_of
 from normspec.checks import procedures
@@ -29,8 +29,8 @@ from normspec_adapters.operators import SIGNATURES
 # Every element of a file is written and judged, so files get fewer and smaller cases than a run.
 _EFFORTS = {
     "quick": EFFORTS["quick"]._replace(largest=2**17),
-    "standard": EFFORTS["standard"]._replace(paths=420, largest=2**19),
-    "thorough": EFFORTS["standard"]._replace(paths=3000),
+    "standard": EFFORTS["standard"]._replace(paths=420, largest=2**19, large=0),
+    "thorough": EFFORTS["standard"]._replace(paths=3000, large=0),
 }
 _IN_MEMORY = ("memory", "fused.buffer", "fused.strides")
 _PLAIN = Offer()
@@ -131,14 +131,14 @@ def _search(
     """The cases of a function's covering arrays, and what they cover."""
     has = program.has(plain).difference(without, ("strides", "state"))
     seed = seed_of(settings.seed, plain)
-    meter, draws, found = Meter(compiles=False), endless(drawn(settings.seed), seed), list[Case]()
+    meter, draws, found = Meter(), endless(drawn(settings.seed), seed), list[Case]()
     arrays = plans(plain, has, _EFFORTS[settings.profile], settings.shapes, seed=seed)
     for plan in arrays:
         for factor, at in program.declined:
             plan.covering.exclude({factor: at})
         for row, choices in plan.rows(meter, draws):
             planned = plan.space.case(row, choices).but(seed=seed + len(found))
-            meter.spent += cost(planned.size, planned.size, 0)
+            meter.spent += EAGER.of(planned.size, planned.size, 0)
             if case := program.suit(planned):
                 found.append(case)
             plan.cover(row, plan.space.row(case) if case else {})
