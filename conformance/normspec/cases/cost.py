@@ -62,8 +62,6 @@ class Meter:
         case, costs = call.case, self._costs
         key = specialisation(case) if costs.compiles else None
         sizes = case.size, (call.distinct or call).case.size, extent(case)[0]
-        self.spent += costs.of(
-            *sizes, costs.interpreted and rows(case), is_new=key not in self._compiled
-        )
+        self.spent += costs.of(*sizes, costs.interpreted and rows(case), key not in self._compiled)
         self.calls += 1
         self._compiled.add(key)

@@ -102,7 +102,7 @@ class Plan:
         elements, groups, rows = least.prod(1), _group_counts(base, least), np.zeros(len(least))
         if costs.interpreted:
             rows = least[:, 0] if base.over_axes else rows_by_channel(base, *least.T[:2])
-        each = costs.of(elements, distinct_elements(elements, groups), groups, rows, is_new=True)
+        each = costs.of(elements, distinct_elements(elements, groups), groups, rows)
         # These are the least of their bands, which end at up to four times as many.
         within = (smallest <= elements) & (elements <= largest) & (2 * rows <= Ceiling().rows)
         self.covering = Covering(space, weigh, np.where(within, each, np.inf), strength)

@@ -61,7 +61,7 @@ class Examples:
         self._experiment, self._values, self._seeds = experiment, values, count(first.seed + 1)
         self._diagnosis = diagnosis
         self._meter, self._tries = Meter(session.costs), 0
-        usual = 4 * EAGER.of(first.size, 0, extent(first)[0], 0, is_new=False) + CALL
+        usual = 4 * EAGER.of(first.size, 0, extent(first)[0]) + CALL
         self._budget = _COMPILATIONS * COMPILATION if session.compiles else _TRIES * usual
         if session.interpreted and not session.compiles:
             self._budget = _INTERPRETED_ROWS * INTERPRETED_ROW
