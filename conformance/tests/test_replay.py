@@ -133,3 +133,11 @@ def test_a_script_for_a_framework_spells_out_its_adapter(tmp_path, target, case,
 def test_a_mangled_case_is_refused(word):
     with pytest.raises(normspec.SetupError):
         normspec.replay("numpy", word)
+
+
+def test_an_invalid_call_that_damaged_the_process_can_be_replayed():
+    def group_norm(x, weight, bias, *, num_groups, eps):
+        return x
+
+    case = "memory.surroundings/op=group_norm/dtype=float32/shape=2,4,8/num_groups=3/seed=1"
+    assert "should have raised" in str(normspec.replay(group_norm, case))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from normspec.backend.arguments import History
 from normspec.backend.session import Session
@@ -17,6 +17,7 @@ from normspec.diagnosis import evidence
 from normspec.oracle.outcome import Outcome, Problem
 from normspec.results.replay import decode
 from normspec.runner.plan import MOST_AXES, MOST_ELEMENTS
+from normspec.runner.trouble import DAMAGE
 from normspec.spec import clauses
 from normspec.text import printable
 from normspec_adapters import Adapter, NotApplicable, SetupError, Unsupported
@@ -110,6 +111,8 @@ def read_case(word: str) -> tuple[Check, Case]:
     if min(case.shape) < 0 or len(case.shape) > MOST_AXES or max(case.size, *case.shape) > largest:
         raise SetupError(f"The shape {case.shape} is negative, or over {largest} elements.")
     invalid = not is_valid(case) or case.eps < 0 or case.seed < 0 or not case.scale > 0
+    if invalid and check.clause == DAMAGE:  # An invalid call can damage the process too.
+        check = replace(check, procedure=procedures.refusal)
     if (invalid and check.procedure is not procedures.refusal) or (
         case.inference and case.running == "none"
     ):
