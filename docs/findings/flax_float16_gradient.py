@@ -12,12 +12,16 @@ import jax.numpy as jnp
 @jax.grad
 def gradient(x, layer):
     y, _ = layer.init_with_output(jax.random.key(0), x)
-    return y[1] - y[0]
+    return y.ravel()[1] - y.ravel()[0]
 
 
-x = jnp.float16([-1e-5, 1e-5])
-for layer in (nn.LayerNorm(epsilon=1e-12), nn.RMSNorm(epsilon=1e-12)):
+for layer, shape in (
+    (nn.LayerNorm(epsilon=1e-12), (2,)),
+    (nn.RMSNorm(epsilon=1e-12), (2,)),
+    (nn.InstanceNorm(epsilon=1e-12, use_fast_variance=False), (1, 2, 1)),
+):
+    x = jnp.float16([-1e-5, 1e-5]).reshape(shape)
     got, wanted = gradient(x, layer), gradient(x.astype(jnp.float32), layer)
-    print(f"got {got}, wanted {wanted}")
+    print(f"got {got.ravel()}, wanted {wanted.ravel()}")
     assert abs(wanted).max() < 1000
     assert jnp.isnan(got).all()
