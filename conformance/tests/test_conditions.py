@@ -136,6 +136,7 @@ def test_one_fault_in_dx_is_one_failure_in_every_dtype():
     assert len({cell.dtype for cell in failure.cells}) == 4
 
 
+@pytest.mark.slow
 def test_an_expected_failure_at_one_width_excuses_no_other(cli, kernel_file, tmp_path):
     def run(wrong, *words):
         path = kernel_file(after=f"y * (not ({wrong}))", before="n = x.shape[-1]")

@@ -102,6 +102,7 @@ def test_the_users_own_shape_is_tried(kernel_file):
     assert not normspec.check(path, shapes=[(3, 777)], **options).passed
 
 
+@pytest.mark.slow
 def test_jobs_shards_and_python_all_give_the_same_verdicts(cli, kernel_file, tmp_path):
     path = kernel_file("eps = 1e-6")
 

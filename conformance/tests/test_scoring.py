@@ -26,6 +26,7 @@ def test_every_fault_is_caught(name):
     assert by_its_clause.failed or caught(name).failed
 
 
+@pytest.mark.slow
 def test_a_sample_of_faults_is_caught_locally_and_most_are_named_truly():
     scores = [caught(name) for name in [*FAULTY][::14]]
     local = [each for each in scores if not FAULTY[each.name].pervasive]

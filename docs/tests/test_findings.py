@@ -86,6 +86,7 @@ def unexplained(target, cells):
 
 
 @pytest.mark.parametrize("target", LIVE)
+@pytest.mark.slow
 def test_a_fresh_run_finds_the_findings_and_nothing_else(target, tmp_path):
     # One worker, since each would import the framework for itself.
     options = ["--json", "report.json", "--jobs", "1", *LIVE[target].split()]
@@ -139,6 +140,7 @@ def test_every_script_is_listed_once_and_uses_no_part_of_the_suite():
 
 
 @pytest.mark.parametrize("family", sorted({f["script"].partition("_")[0] for f in FINDINGS}))
+@pytest.mark.slow
 def test_the_scripts_still_show_their_faults(family):
     for package in BUILTINS[family].needs if family in BUILTINS else ():
         if find_spec(package) is None:

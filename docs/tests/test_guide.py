@@ -27,6 +27,7 @@ def test_a_fused_kernel_takes_under_15_lines():
 
 
 @pytest.mark.skipif(not shutil.which("cc"), reason="the guide compiles a C kernel")
+@pytest.mark.slow
 def test_the_guide(tmp_path):
     shutil.copytree(DOCS / "examples", tmp_path / "docs/examples")
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
