@@ -313,17 +313,22 @@ def test_tritons_own_switch_is_labelled_too(monkeypatch):
     assert adapter.arrays == "torch:interpreted"
 
 
-def test_a_fallback_earns_no_pass(tmp_path):
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        ("return torch.rms_norm(x, x.shape[-1:], weight, eps)", "no Triton kernel was launched"),
+        ("assert x.device.type == 'cuda'", "it insists on a real GPU"),
+    ],
+)
+def test_a_wrapper_that_never_reaches_its_kernel_gets_no_verdict(tmp_path, body, reason):
     (tmp_path / "fallback.py").write_text(
-        "import torch\n"
-        "def rms_norm(x, weight, *, eps):\n"
-        "    return torch.nn.functional.rms_norm(x, x.shape[-1:], weight, eps)\n"
+        f"import torch\ndef rms_norm(x, weight, *, eps):\n    {body}\n"
     )
     words = "run fallback.py --arrays torch:interpreted --dtype float32 --clause formula --jobs 1"
     command = [sys.executable, "-m", "normspec", *words.split()]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 2
-    assert "no Triton kernel was launched" in done.stdout
+    assert reason in " ".join(done.stdout.split())
 
 
 @pytest.mark.parametrize("arrays", ["triton", "interpreted", "torch:interpret", "torch:Triton"])

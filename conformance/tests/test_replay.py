@@ -128,6 +128,8 @@ def test_a_script_for_a_framework_spells_out_its_adapter(tmp_path, target, case,
         "eps.value/op=rms_norm/dtype=float32/shape=2/colour=red",
         "eps.value/op=rms_norm/dtype=float32/shape=2/axes=5",
         "eps.value/op=rms_norm/dtype=float32/shape=99999,99999",
+        "memory.surroundings/op=rms_norm/dtype=float32/shape=2/seed=-1",
+        "eps.negative/op=rms_norm/dtype=float32/shape=2/eps=-1/scale=0",
     ],
 )
 def test_a_mangled_case_is_refused(word):

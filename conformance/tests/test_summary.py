@@ -117,3 +117,8 @@ def test_the_order_of_rounding_takes_one_line():
     assert line("once", "once", "once", "once") == ["once."]
     assert line("once", "once", "other", "other") == ["other (rms_norm), else once."]
     assert line("once", "once", "once", "other") == ["other (rms_norm, bf16), else once."]
+
+
+def test_no_line_is_padded():
+    for text in (repr(MANY), MANY.details()):
+        assert [line for line in text.splitlines() if line.endswith("  ")] == []

@@ -1,7 +1,10 @@
 """Arrays on the device `interpreted`, for Triton and for Pallas."""
 
-from contextlib import AbstractContextManager
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
+from traceback import extract_tb
 from typing import Any
 
 from numpy.typing import NDArray
@@ -36,14 +39,28 @@ def _triton() -> Library:
     own = launching.launches
 
     class Interpreted(Arrays):
-        def scope(self, dtype: str) -> AbstractContextManager[Any]:
-            return interpreting()
+        @contextmanager
+        def scope(self, dtype: str) -> Iterator[None]:
+            try:
+                with interpreting():
+                    yield
+            except Exception as error:
+                if launching.launches == own and (demand := _demand_for_gpu(error)):
+                    raise NotApplicable(f"it insists on a real GPU: {demand}") from None
+                raise
 
         def require_kernel(self) -> None:
             if launching.launches == own:
                 raise NotApplicable("no Triton kernel was launched, as when a wrapper falls back")
 
     return Interpreted("cpu")
+
+
+def _demand_for_gpu(error: Exception) -> str:
+    """The `assert` or the message by which a wrapper insists on a GPU, if it is that."""
+    line = extract_tb(error.__traceback__)[-1].line or ""
+    said = line if line.startswith("assert") else str(error)
+    return said if re.search("cuda|gpu", said, re.IGNORECASE) else ""
 
 
 def _pallas() -> Library:

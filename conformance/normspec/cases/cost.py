@@ -26,11 +26,9 @@ class Costs(NamedTuple):
     interpreted: bool = False
     """Each row."""
 
-    def of(
-        self, elements: Any, distinct: Any, groups: Any, rows: Any = 0, is_new: bool = True
-    ) -> Any:
-        """The cost of a call with so many elements, of which some are distinct."""
-        own = self.interpreted * INTERPRETED_ROW * rows + self.compiles * is_new * COMPILATION
+    def of(self, elements: Any, distinct: Any, groups: Any, rows: Any = 0) -> Any:
+        """The cost of a first call with so many elements, of which some are distinct."""
+        own = self.interpreted * INTERPRETED_ROW * rows + self.compiles * COMPILATION
         return CALL + elements + JUDGING * distinct + GROUP * groups + own
 
 
@@ -60,8 +58,10 @@ class Meter:
 
     def charge(self, call: Call) -> None:
         case, costs = call.case, self._costs
-        key = specialisation(case) if costs.compiles else None
+        if costs.compiles:
+            key = specialisation(case)
+            costs = costs._replace(compiles=key not in self._compiled)
+            self._compiled.add(key)
         sizes = case.size, (call.distinct or call).case.size, extent(case)[0]
-        self.spent += costs.of(*sizes, costs.interpreted and rows(case), key not in self._compiled)
+        self.spent += costs.of(*sizes, costs.interpreted and rows(case))
         self.calls += 1
-        self._compiled.add(key)

@@ -53,6 +53,11 @@ def is_valid(case: Case) -> bool:
     return True
 
 
+def should_raise(case: Case) -> bool:
+    """Whether the spec calls the call invalid."""
+    return case.eps < 0 or not is_valid(case)
+
+
 def kept_axes(groups: Groups) -> tuple[int, ...]:
     """The axes of the view that tell one group from another."""
     return tuple(axis for axis in range(len(groups.shape)) if axis not in groups.axes)

@@ -13,7 +13,7 @@ from normspec.backend.support import kernel_for, require_within
 from normspec.cases.call import Call
 from normspec.cases.case import Case, Step
 from normspec.cases.formats import format_of
-from normspec.cases.geometry import extent, is_valid, plain
+from normspec.cases.geometry import extent, is_valid, plain, should_raise
 from normspec.checks.sequence import in_sequence
 from normspec.oracle.compare import expectations
 from normspec.oracle.judge import judge
@@ -134,14 +134,14 @@ STEPS: dict[Procedure, tuple[Step, ...]] = {
 def refusal(session: Session, case: Case) -> Outcome:
     """An invalid call raises, although the valid one beside it does not."""
     if not is_valid(case):
-        require_within(session.adapter.limits, case)
+        require_within(session.limits, case)
     twin = case.but(eps=abs(case.eps)) if is_valid(case) else plain(case)
     control = session.invoke(session.prepare(twin))
     if not control.outputs:
         return control
     invalid = {name: value for name, value in case.options.items() if value != getattr(twin, name)}
     case = control.call.case.but(**invalid)
-    if is_valid(case) and case.eps >= 0:  # The backend's form has room for that axis.
+    if not should_raise(case):  # The backend's form has room for that axis.
         return control
     call, adapter = control.call.but(case), session.adapter
     kernel_for(adapter, case)

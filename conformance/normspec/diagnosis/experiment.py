@@ -42,7 +42,8 @@ class Experiment:
         """None if the case is invalid, or declined."""
         kept = self._small if case.size <= 2**16 else self._large
         if case not in kept:
-            self._large.clear()  # Only the latest is worth its memory.
+            if kept is self._large:
+                kept.clear()  # Only the latest is worth its memory.
             kept[case] = attempt(self.procedure, self.session, case) if is_valid(case) else None
         return kept[case]
 

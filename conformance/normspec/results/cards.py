@@ -3,8 +3,9 @@
 import re
 from collections.abc import Collection, Iterable, Iterator
 
-from rich.console import Group, RenderableType
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.padding import Padding
+from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
@@ -19,6 +20,19 @@ from normspec_adapters.operators import DTYPES, OPS
 WIDTH = 100
 SHORT = {"float16": "f16", "bfloat16": "bf16", "float32": "f32", "float64": "f64"}
 _LABEL = len("imprecise  ")
+
+
+class Trimmed:
+    """A table without the spaces that pad its lines, which would litter a log."""
+
+    def __init__(self, table: RenderableType) -> None:
+        self._table = table
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for segments in Segment.split_lines(console.render(self._table, options)):
+            line = Text.assemble(*((each.text, each.style or "") for each in segments))
+            line.rstrip()
+            yield line
 
 
 def brief(fault: Fault) -> RenderableType:
@@ -40,7 +54,7 @@ def brief(fault: Fault) -> RenderableType:
     table.add_row("", Text(_why(fault)))
     if failure.misfit:
         table.add_row("", Text(f"not excused: {printable(failure.misfit)}", "yellow"))
-    return table
+    return Trimmed(table)
 
 
 def describe(fault: Fault, backend: Backend) -> RenderableType:
@@ -82,7 +96,7 @@ def _rows(rows: dict[str, str], command: str) -> Iterator[RenderableType]:
     for name, value in rows.items():
         if value:
             table.add_row(Text(printable(name)), Text(printable(value, 2000)))
-    yield Padding(table, (0, 0, 0, 2), expand=False)
+    yield Trimmed(Padding(table, (0, 0, 0, 2), expand=False))
     if command:  # Never wrapped, so that it can be copied.
         yield Text(f"  {command}", no_wrap=True, overflow="ignore")
 

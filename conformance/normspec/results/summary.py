@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
-from normspec.results.cards import WIDTH, brief, describe
+from normspec.results.cards import WIDTH, Trimmed, brief, describe
 from normspec.results.extent import coverage, missing_gradients, overview, present, rounding
 from normspec.results.faults import Fault, worst_first
 from normspec.results.gaps import gaps
@@ -35,7 +35,7 @@ def summarise(report: Report, *, verbose: bool = False) -> RenderableType:
     lines += [Text("--verbose, or details() in Python, shows each in full.", "dim")] * bool(short)
     sections: list[list[RenderableType]] = [
         [_sentence(report, broken), *_facts(report)],
-        [overview(report)] * verbose,
+        [Trimmed(overview(report))] * verbose,
         *([describe(fault, report.backend)] for fault in full),
         lines,
         [

@@ -48,7 +48,7 @@ class Explorer:
     ) -> None:
         self._session, self._ledger, self._omitted = session, ledger, omitted
         shape = with_default_axes(base).shape if session.compiles else None
-        self._space = Space(base, has, shape, session.adapter.limits)
+        self._space = Space(base, has, shape, session.limits)
         self._failure: tuple[Case, Outcome] | None = None
 
     def explore(self, effort: Effort, seed: int, *, values_only: bool) -> None:

@@ -9,7 +9,7 @@ from normspec.backend.session import Session
 from normspec.backend.state import judging
 from normspec.cases.call import Call
 from normspec.cases.case import Case
-from normspec.cases.geometry import is_valid
+from normspec.cases.geometry import should_raise
 from normspec.checks import giant, procedures
 from normspec.checks.catalogue import CHECKS
 from normspec.checks.check import Check
@@ -77,7 +77,7 @@ class Recorder(Session):
 
     def guard(self, case: Case, action: Callable[[], Outcome]) -> Outcome:
         # An invalid call is made from the valid one before it, and does not go through `call`.
-        if self.outcomes and (case.eps < 0 or not is_valid(case)):
+        if self.outcomes and should_raise(case):
             self._before(self.outcomes[-1].call.but(case))
         return action()
 
@@ -110,12 +110,10 @@ def read_case(word: str) -> tuple[Check, Case]:
     largest = 2**33 if check.procedure is giant.tiled else MOST_ELEMENTS
     if min(case.shape) < 0 or len(case.shape) > MOST_AXES or max(case.size, *case.shape) > largest:
         raise SetupError(f"The shape {case.shape} is negative, or over {largest} elements.")
-    invalid = not is_valid(case) or case.eps < 0 or case.seed < 0 or not case.scale > 0
-    if invalid and check.clause == DAMAGE:  # An invalid call can damage the process too.
+    if should_raise(case) and check.clause == DAMAGE:  # An invalid call can do damage too.
         check = replace(check, procedure=procedures.refusal)
-    if (invalid and check.procedure is not procedures.refusal) or (
-        case.inference and case.running == "none"
-    ):
+    mangled = case.seed < 0 or not case.scale > 0 or (case.inference and case.running == "none")
+    if mangled or (should_raise(case) and check.procedure is not procedures.refusal):
         raise SetupError("That case is not a valid call. Copy it from a report.")
     return check, case
 

@@ -59,7 +59,7 @@ class Search:
         self._meter = Meter(session.costs)
         self._seeds = count(seed := seed_of(settings.seed, plain), 10)
         self._draws = endless(draws, seed)
-        self._space = Space(self._base, self._has, limits=session.adapter.limits)
+        self._space = Space(self._base, self._has, limits=session.limits)
         self._omissions, self._shares = Omissions(), [0.0] * (self._effort.strength - 1)
         self._plans: list[Plan] = []
         self._strikes, self._taken = Counter[Pick](), set[Pick]()

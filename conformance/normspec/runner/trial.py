@@ -12,7 +12,7 @@ import psutil
 
 from normspec.backend.session import GIANT, Session
 from normspec.cases.case import Case
-from normspec.cases.geometry import is_valid, plainest
+from normspec.cases.geometry import plainest, should_raise
 from normspec.checks import giant, procedures
 from normspec.runner.lifetime import leave_no_core
 from normspec.runner.watched import Poisoned, threads
@@ -80,7 +80,7 @@ class Trial:
             with threads(two_threads), suppress(Exception):  # None of them is a death.
                 if case.size >= GIANT:
                     outcome = giant.tiled(session, case)
-                elif not is_valid(case) or case.eps < 0:
+                elif should_raise(case):
                     outcome = procedures.refusal(session, case)
                 elif case.steps:
                     outcome = procedures.values(session, case)

@@ -8,7 +8,9 @@ MIXED = "affine.mixed-dtype"
 _PARAMETERS, _RUNNING = frozenset({"parameters"}), frozenset({"running"})
 
 
-def _optional(name: str, array: str, what: str, clause: str, needs: frozenset[str]) -> Factor:
+def _optional(
+    name: str, array: str, what: str, clause: str, needs: frozenset[str], **unless: str
+) -> Factor:
     """The factor of an argument that can be None."""
     return Factor(
         name,
@@ -20,8 +22,7 @@ def _optional(name: str, array: str, what: str, clause: str, needs: frozenset[st
         cause="none-argument",
         applies=taking(array),
         needs=needs,
-        # Many models have no bias, so a fast path serves them too.
-        unless={"call": "plain"} if name == "weight" else {},
+        unless=unless,
     )
 
 
@@ -99,7 +100,8 @@ WIDE_PARAMETERS = Factor(
         case.wide_parameters and any(SLOTS[n].per == "parameter" for n in case.inputs)
     ),
 )
-WEIGHT = _optional("weight", "weight", "weight is", "affine.optional", _PARAMETERS)
+WEIGHT = _optional("weight", "weight", "weight is", "affine.optional", _PARAMETERS, call="plain")
+# Many models have no bias, so a fast path serves them too.
 BIAS = _optional("bias", "bias", "bias is", "affine.optional", _PARAMETERS)
 RUNNING = _optional(
     "running", "running_mean", "the running statistics are", "running.optional", _RUNNING

@@ -4,7 +4,7 @@ from normspec.backend.invoke import updated_in_place
 from normspec.backend.state import judging
 from normspec.cases.call import Call
 from normspec.cases.case import Case
-from normspec.cases.geometry import is_valid
+from normspec.cases.geometry import should_raise
 from normspec.checks import giant, procedures, relations
 from normspec.checks.catalogue import CHECKS
 from normspec.checks.check import Check
@@ -34,7 +34,7 @@ def draft_script(session: Recorder, target: str, call: Call) -> str:
     case, check = call.case, CHECKS["formula.definition"]
     if case.size > _LARGEST:
         return ""
-    if case.eps < 0 or not is_valid(case):
+    if should_raise(case):
         return _script(session, target, check, case, [_refusal(session, call)])
     steps = [*call_lines(session, call), *assertions(session, check, Outcome(call))]
     return _script(session, target, check, case, ["\n".join(steps)])
