@@ -64,7 +64,7 @@ def printed(failure):
     cause, pattern = failure.cause, failure.pattern
     said = [f"{cause.text} ({cause.kind})" if cause else "no known cause"]
     if failure.condition and not (cause and cause.is_condition):
-        said.append(f"fails when {failure.condition}")
+        said.append(f"{failure.lead} {failure.condition}")
     if pattern:
         said.append(f"{pattern.text} ({pattern.kind})")
     dtypes = ", ".join(sorted({cell.dtype for cell in failure.cells}))

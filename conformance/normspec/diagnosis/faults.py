@@ -201,6 +201,7 @@ class Fault:
             cells=[*self.cells],
             cause=cause,
             condition=self.condition.words,
+            lead=self.condition.lead if self.condition.words else self.smallest.lead,
             pattern=self.pattern if cause and cause.is_condition else None,
             rank=worst.rank,
             worst=worst.worst,

@@ -71,7 +71,7 @@ def describe(fault: Fault, backend: Backend) -> RenderableType:
     cause, worst = failure.cause, failure.worst
     rows = {
         "cause": cause.text if cause else "no known cause",
-        "fails when": fault.further_condition,
+        failure.lead: fault.further_condition,
         "pattern": failure.pattern.text if failure.pattern else "",
         "not excused": failure.misfit,
         "where": "; ".join(map(_listed, zip(*(r.cell for r in fault.unexpected), strict=True))),

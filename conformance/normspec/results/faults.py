@@ -76,7 +76,7 @@ class Fault(NamedTuple):
     def explanation(self) -> str:
         """The cause, the condition and the pattern of the error; "" if none is known."""
         cause, pattern = self.failure.cause, self.failure.pattern
-        when = self.further_condition and f"fails when {self.further_condition}"
+        when = self.further_condition and f"{self.failure.lead} {self.further_condition}"
         said = (cause.text if cause else "", when, pattern.text if pattern else "")
         return "; ".join(filter(None, said))
 

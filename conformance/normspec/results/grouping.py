@@ -32,6 +32,7 @@ def distinct(failures: Iterable[Failure]) -> list[Failure]:
         known.rank, known.worst = worse.rank, worse.worst
         # What is said of it must hold for all its operators.
         known.condition = known.condition if known.condition == failure.condition else ""
+        known.lead = known.lead if known.lead == failure.lead else "seen when"
         known.pattern = known.pattern if known.pattern == failure.pattern else None
     order = _Order()
     for failure in joined.values():

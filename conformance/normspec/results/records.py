@@ -115,6 +115,8 @@ class Failure(msgspec.Struct, omit_defaults=True):
     cause: Cause | None = None
     condition: str = ""
     """The calls that fail, as words that complete "fails when"; "" if all do, or it is unknown."""
+    lead: str = "fails when"
+    """What is claimed for the condition: "fails only when", "fails when" or "seen when"."""
     pattern: Cause | None = None
     """What the error looks like, beside a cause that is only a condition."""
     rank: Rank | None = None

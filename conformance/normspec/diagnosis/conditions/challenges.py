@@ -12,12 +12,14 @@ from normspec.diagnosis.conditions import variations
 from normspec.diagnosis.conditions.examples import FAINT, PROPOSALS, Examples
 from normspec.diagnosis.conditions.features import RANK_FEATURE, Feature
 from normspec.diagnosis.conditions.sizes import Size
-from normspec.diagnosis.conditions.terms import Term
+from normspec.diagnosis.conditions.terms import Term, narrowest
 
 _SHARP = 4
 """How the error over bound must jump at a term's edge. Less is the bound growing, not a branch."""
 _SHARP_IN_8_BITS = 1.25
 """Those bounds do not grow, and a wrong rounding or a scale that clips is only twice beyond."""
+_RIVALS = 3
+"""How many cases are spent on telling a term from others that would explain the same passes."""
 
 
 class Challenge:
@@ -38,7 +40,9 @@ class Challenge:
             cases = self._of_power(term.trait)
         else:
             cases = (self._of_bound if term.is_bound else self._of_multiple)(term.trait)
-        for case in filter(None, chain(cases, self._reshaped(), self._at_random())):
+        for case in filter(
+            None, chain(cases, self._reshaped(), self._at_random(), self._unrivalled())
+        ):
             run = examples.add(case)
             if term not in examples.terms or examples.exhausted:
                 return False
@@ -50,6 +54,11 @@ class Challenge:
     def outdated(self) -> bool:
         """Whether a term that was found since would account for one of its passes."""
         return any(self._examples.broken(case) != [self._term] for case in self._passes)
+
+    @property
+    def is_of_one_output(self) -> bool:
+        """Whether a call that breaks it may still be wrong, in another output."""
+        return not self._examples.otherwise_wrong.isdisjoint(self._passes)
 
     def proven(self) -> Term | None:
         """What can be said once it stands: nothing, if the error merely fades."""
@@ -112,6 +121,40 @@ class Challenge:
 
         for vary in [traded] * 3 * isinstance(trait, Size) + [anything] * 2:
             yield examples.propose(vary, self._term)
+
+    def _unrivalled(self) -> Iterator[Case]:
+        """Cases whose pass would have fewer other explanations than any pass so far.
+
+        A pass shows only that some size is unlike that of every failure, and not which.
+        """
+        examples, random, trait = self._examples, self._random, self._term.trait
+        if not self._passes or not self._is_sharp():
+            return
+        rivals = [
+            term
+            for size in examples.sizes
+            for term in narrowest(size, {examples.read(size, case) for case in examples.failing})
+        ]
+
+        def unlike(case: Case) -> set[Term]:
+            return {term for term in rivals if not term.admits(examples.read(term.trait, case))}
+
+        def vary(case: Case, attempt: int) -> Case:
+            if attempt % 2:
+                case = variations.with_other_sizes(case, random, 2 * case.size)
+            if isinstance(trait, Feature):
+                return variations.with_other_features(case, [trait], random, 1)
+            value = trait.read(random.choice([*self._passes]))
+            return variations.with_size(case, trait, value, random)
+
+        for _ in range(_RIVALS):
+            known = [*map(unlike, self._passes)]
+            if not all(known):
+                return
+            new = {case: unlike(case) for case in examples.proposals(vary, self._term)}
+            telling = [case for case in new if not any(each <= new[case] for each in known)]
+            if telling:
+                yield min(telling, key=lambda case: (len(new[case]), case.size))
 
     def _of_feature(self, feature: Feature) -> Iterator[Case | None]:
         """Each other value twice, and then with each dimension larger."""

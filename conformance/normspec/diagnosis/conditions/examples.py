@@ -1,6 +1,6 @@
 """Calls that fail and calls that pass, and the fewest terms that tell them apart."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import cache
 from itertools import count
 from math import inf
@@ -54,6 +54,8 @@ class Examples:
         """They hold for all that fail, and between them rule out as many as can be of the rest."""
         self.apart: list[Case] = []
         """Failing cases that no one condition has in common with the rest."""
+        self.otherwise_wrong: set[Case] = set()
+        """Those that pass in the output at issue, and are far out in another."""
         self.of_8_bits = first.quantised and experiment.subject in ("y", "y_scale")
         self.has_peak = first.peak != "none"
         self.random = Random(first.seed)
@@ -96,6 +98,9 @@ class Examples:
                 if self._diagnosis and self._diagnosis.hidden(outcome):
                     continue
                 passed[run] = outcome.ratios.get(experiment.subject, 0.0)
+                others = (other for other in outcome.problems if other is not problem)
+                if any(not other.weak or (other.ratio or inf) > FAINT for other in others):
+                    self.otherwise_wrong.add(next(iter(passed)))
             elif problem and problem.weak:
                 passed[run] = problem.ratio or inf
             else:
@@ -126,6 +131,16 @@ class Examples:
         smallest: bool = False,
     ) -> Case | None:
         """A variation on a failing case, that breaks one term or none."""
+        return next(self.proposals(vary, breaking, wanted, smallest=smallest), None)
+
+    def proposals(
+        self,
+        vary: Vary,
+        breaking: Term | None = None,
+        wanted: Callable[[Case], bool] = lambda _: True,
+        *,
+        smallest: bool = False,
+    ) -> Iterator[Case]:
         # Where the error is greatest, a change is least likely to hide it.
         strong = median_low(self.failing.values())
         origins = [case for case, ratio in self.failing.items() if ratio >= min(strong, 100)]
@@ -141,8 +156,7 @@ class Examples:
                 self.read(f, case) in f.hides and self.read(f, origin) not in f.hides
                 for f in hiding
             ):
-                return case
-        return None
+                yield case
 
     def _is_as_large(self, problem: Problem) -> bool:
         """Whether an error that weak arithmetic could explain is like those that it could not."""
@@ -201,18 +215,22 @@ class Examples:
             for term in narrowest(trait, {self.read(trait, case) for case in failing}):
                 rules_out[term] = {at for at, value in enumerate(passes) if not term.admits(value)}
         left = set().union(*rules_out.values())
-        explained, chosen = len(left), []
-
-        def worth(term: Term) -> float:
-            derived = isinstance(term.trait, Size) and term.trait.derived
-            # Where two say the same, the plainer is the better.
-            odd = term.trait is LONG_AXES or term.test == "no power"
-            return len(rules_out[term] & left) * (0.8 if odd else 0.9 if derived else 1)
+        explained, chosen = len(left), list[Term]()
 
         while left:
-            chosen.append(best := max(rules_out, key=worth))
-            left -= rules_out[best]
+            chosen.append(max(rules_out, key=lambda t: len(rules_out[t] & left) * _plainness(t)))
+            left -= rules_out[chosen[-1]]
+        # Beside those that came after it, a term may be needless, or a plainer one may do.
         for term in [*chosen]:
-            if rules_out[term] <= set().union(*(rules_out[t] for t in chosen if t != term)):
-                chosen.remove(term)
+            own = rules_out[term].difference(*(rules_out[t] for t in chosen if t != term))
+            enough = (term, *(other for other in rules_out if own <= rules_out[other]))
+            at = chosen.index(term)
+            chosen[at : at + 1] = [max(enough, key=_plainness)] * bool(own)
         return chosen, explained
+
+
+def _plainness(term: Term) -> float:
+    """Where two terms say the same, the plainer is the better."""
+    if term.trait is LONG_AXES or term.test == "no power":
+        return 0.8
+    return 0.9 if isinstance(term.trait, Size) and term.trait.derived else 1

@@ -56,8 +56,11 @@ def _settle(examples: Examples, *, compiles: bool) -> Condition:
             break
         results = results if terms == {*examples.terms} else []
     challenges = filter(None, map(withstood.get, examples.terms))
-    found = tuple(filter(None, (each.proven() for each in challenges if not each.outdated)))
-    whole = sum(results) >= _FRESH - 1 and len(found) == len(examples.terms)
+    proven = {term: each for each in challenges if not each.outdated and (term := each.proven())}
+    whole = sum(results) >= _FRESH - 1 and len(proven) == len(examples.terms)
+    # Where another output fails on the same path but for a term, one fault spoils both.
+    shared = tuple(term for term, each in proven.items() if not each.is_of_one_output)
+    found = Condition(shared or tuple(proven), only=bool(shared) or not proven, whole=whole)
     if whole:
-        return Condition(found, only=not examples.apart, whole=True)
-    return reduce(Condition.admitting, examples.apart, Condition(found))
+        return found._replace(only=found.only and not examples.apart)
+    return reduce(Condition.admitting, examples.apart, found)

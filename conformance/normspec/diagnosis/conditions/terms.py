@@ -107,14 +107,19 @@ class Condition(NamedTuple):
 
     @property
     def words(self) -> str:
-        """They complete "fails when"."""
+        """They complete its `lead`."""
         return listed([words for _, words in self._phrases()])
+
+    @property
+    def lead(self) -> str:
+        """The most that can be claimed for its words."""
+        return "fails only when" if self.only else "fails when" if self.whole else "seen when"
 
     @property
     def cause(self) -> Cause | None:
         if not (phrases := self._phrases()):
             return None
-        kind, text = phrases[0][0], f"fails {'only ' * self.only}when {self.words}"
+        kind, text = phrases[0][0], f"{self.lead} {self.words}"
         match (*self.path, *self.values):
             case (Term(Size(noun="the width"), "from", first),) if self.only and self.whole:
                 text = f"passes up to width {first - 1} and fails from {first}"

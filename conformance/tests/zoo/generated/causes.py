@@ -38,7 +38,8 @@ _LABELS = {
     "weight strides ignored": ("channel-factor", f"{_MISREAD} either-factor"),
     "bias strides ignored": ("channel-constant", f"{_MISREAD} either-constant"),
     "dy strides ignored": ("", _MISREAD),
-    "mask strides ignored": ("", "some-elements some-groups some-channels"),
+    # The statistics are then those of other elements.
+    "mask strides ignored": ("", f"{_STATISTICS} some-elements some-groups some-channels"),
     "variance cancels": ("cancellation", f"{_VARIANCE} large-mean not-finite"),
     "squares overflow float16": (
         "overflow",
@@ -46,7 +47,8 @@ _LABELS = {
     ),
     "16-bit sums": (
         "narrow-statistics narrow-sums",
-        f"{_STATISTICS} large-mean overflow small-values one-output mean-term variance-term",
+        f"{_STATISTICS} large-mean overflow small-values not-finite one-output mean-term "
+        "variance-term",
     ),
     "float64 in float32": (
         "float32-inside",

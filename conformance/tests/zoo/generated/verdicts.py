@@ -16,6 +16,7 @@ from zoo.generated.samples import search
 from zoo.generated.witness import LARGEST
 from zoo.kernel import public
 
+ONLY = "fails only when"
 BUDGET = 2**21
 """For how many elements a phrase is tried, beyond the first few calls."""
 
@@ -32,17 +33,17 @@ class Verdict:
 
 
 def conditions(failure):
-    """The words of each printed condition, and whether no other call is said to fail."""
+    """The words of each printed condition, and the words that lead up to it."""
     cause = failure.cause
     text = cause.text if cause else ""
-    if said := re.fullmatch("fails (only )?when (.*)", text):
-        yield said[2], bool(said[1])
+    if said := re.fullmatch("(fails only when|fails when|seen when) (.*)", text):
+        yield said[2], said[1]
     elif said := re.fullmatch(r"passes up to width (\d+) and fails from \d+", text):
-        yield f"the width is over {said[1]}", True
+        yield f"the width is over {said[1]}", ONLY
     elif cause and cause.is_condition:
         raise UnreadableError(text)
     if failure.condition and not (cause and cause.is_condition):
-        yield failure.condition, True
+        yield failure.condition, failure.lead
 
 
 @dataclass
@@ -97,17 +98,19 @@ def judge(kernel, failure):
     verdict, phrases = Verdict(), []
     dtypes = sorted({cell.dtype for cell in failure.cells})
     try:
-        said = [(words, only, read(words)) for words, only in conditions(failure)]
+        said = [(words, lead, read(words)) for words, lead in conditions(failure)]
     except UnreadableError as error:
         said, verdict.unreadable = [], [str(error)]
     trial = Trial(kernel, dtypes, " ".join(words for words, *_ in said))
-    for words, only, each in said:
+    for words, lead, each in said:
         phrases += each
-        for phrase in each if only else ():
+        for phrase in each if lead == ONLY else ():
             if sample := trial.excluded_failure(phrase):
                 verdict.false.append(f'"{phrase.words}" leaves out a call that fails: {sample}')
-        if not only and (gap := trial.gap(each)):
+        if lead == "fails when" and (gap := trial.gap(each)):
             verdict.false.append(f'"fails when {words}", but {gap}')
+        if lead == "seen when" and not any(trial.calls([*kernel.witness.conditions, *each])):
+            verdict.false.append(f'"seen when {words}", but no such call has the fault')
     sound = not verdict.false and not verdict.unreadable
 
     for cause in (c for c in (failure.cause, failure.pattern) if c and not c.is_condition):
