@@ -149,6 +149,9 @@ def print_totals(scores, graded=True):
         "a true cause": lambda s: s.has("true_cause"),
         "a whole condition": lambda s: s.has("whole"),
         "both": lambda s: s.has("true_cause") and s.has("whole"),
+        "a condition that is only said to have been seen": lambda s: any(
+            "seen when" in card.printed for card in s.cards
+        ),
         "something false or unreadable": lambda s: s.misleads,
     }
     print("\nCaught:", share(scores, lambda s: s.cards))

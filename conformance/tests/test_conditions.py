@@ -62,6 +62,42 @@ def test_a_mode_and_a_size_are_both_named():
     assert failure.condition == "BatchNorm is in inference and the number of channels is over 2048"
 
 
+def test_a_size_is_told_from_one_that_goes_with_it():
+    def group_norm(x, weight, bias, *, num_groups, eps):
+        y = reference.group_norm(x, weight, bias, num_groups=num_groups, eps=eps)
+        is_wrong = x.shape[1] // num_groups % 4 and len(x) * num_groups % 8 and len(x) > 20
+        return y * (not is_wrong)
+
+    (failure,) = faults(group_norm)
+    assert failure.condition == (
+        "batch size × num_groups is no multiple of 8, the batch size is over 20, "
+        "and the number of channels a group is no multiple of 4"
+    )
+
+
+def rms_norm_backward_times(dx_is_right, dweight_is_right):
+    def rms_norm_backward(dy, x, weight, *, eps):
+        dx, dweight = reference.rms_norm_backward(dy, x, weight, axes=(-1,), eps=eps)
+        return dx * dx_is_right(x), None if weight is None else dweight * dweight_is_right(x)
+
+    return rms_norm_backward
+
+
+def test_a_term_that_holds_of_one_output_alone_is_not_said_of_the_call():
+    kernel = rms_norm_backward_times(
+        lambda x: x.shape[-1] <= 64 or x.ndim != 2, lambda x: x.shape[-1] <= 64
+    )
+    assert [(each.lead, each.condition) for each in faults(kernel)] == [
+        ("fails only when", "the width is over 64")
+    ]
+
+
+def test_a_fault_of_another_output_everywhere_takes_no_condition_away():
+    kernel = rms_norm_backward_times(lambda x: x.shape[-1] <= 64, lambda x: False)
+    said = {(each.lead, each.condition) for each in faults(kernel)}
+    assert said == {("fails when", "the width is over 64"), ("fails when", "")}
+
+
 def test_a_masked_channel_is_not_taken_for_a_group_of_one_value():
     def group_norm(x, weight, bias, *, num_groups, eps, mask=None):
         y = reference.group_norm(x, weight, bias, num_groups=num_groups, eps=eps, mask=mask)

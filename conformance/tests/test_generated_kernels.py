@@ -88,7 +88,8 @@ def made(function, name, *path, **settings):
 def verdict(kernel, cause, condition="", dtypes=("float32",)):
     cells = [Cell("formula.definition", kernel.operator, dtype) for dtype in dtypes]
     case = Case(kernel.operator, dtypes[0], ())
-    return judge(kernel, Failure("", "", case, "", cells, cause=cause, condition=condition))
+    said = {"cause": cause, "condition": condition, "lead": "fails only when"}
+    return judge(kernel, Failure("", "", case, "", cells, **said))
 
 
 def graded(kernel, text, **options):
@@ -114,6 +115,8 @@ WIDE = Condition("width", "is above", (700,))
         ("passes up to width 700 and fails from 701", "partial"),
         ("fails when the width is over 900 and no multiple of 64, and bias is None", "whole"),
         ("fails when the width is over 900", "false"),
+        ("seen when the width is over 900", "partial"),
+        ("seen when the width is at most 700", "false"),
         ("fails only when the width is over 700 and the moon is full", "unreadable"),
         ("is wrong in wide rows", "unreadable"),
     ],

@@ -98,7 +98,7 @@ class Examples:
                 if self._diagnosis and self._diagnosis.hidden(outcome):
                     continue
                 passed[run] = outcome.ratios.get(experiment.subject, 0.0)
-                others = (other for other in outcome.problems if other is not problem)
+                others = (each for each in outcome.problems if each.subject != experiment.subject)
                 if any(not other.weak or (other.ratio or inf) > FAINT for other in others):
                     self.otherwise_wrong.add(next(iter(passed)))
             elif problem and problem.weak:
@@ -218,7 +218,7 @@ class Examples:
         explained, chosen = len(left), list[Term]()
 
         while left:
-            chosen.append(max(rules_out, key=lambda t: len(rules_out[t] & left) * _plainness(t)))
+            chosen.append(max(rules_out, key=lambda t: (len(rules_out[t] & left), _plainness(t))))
             left -= rules_out[chosen[-1]]
         # Beside those that came after it, a term may be needless, or a plainer one may do.
         for term in [*chosen]:
@@ -229,8 +229,7 @@ class Examples:
         return chosen, explained
 
 
-def _plainness(term: Term) -> float:
+def _plainness(term: Term) -> tuple[bool, bool]:
     """Where two terms say the same, the plainer is the better."""
-    if term.trait is LONG_AXES or term.test == "no power":
-        return 0.8
-    return 0.9 if isinstance(term.trait, Size) and term.trait.derived else 1
+    is_odd = term.trait is LONG_AXES or term.test == "no power"
+    return not is_odd, not (isinstance(term.trait, Size) and term.trait.derived)

@@ -135,9 +135,10 @@ def _search(
         return changed
 
     def one_way(times: int, at: int, values: Array) -> Array:
-        counts = np.ones((n, 1))
+        counts = np.ones(n)
         counts[starts[at] : ends[at]] = times
-        return np.asarray(values @ counts)
+        # Not by BLAS, whose threads take milliseconds to meet on a busy machine.
+        return np.asarray((values * counts).sum(1, keepdims=True))
 
     for times, verb in ((0, "leaves out"), (2, "doubles")) if n > 2 else ():
         misses = np.abs(misfit(partial(each_way, times))).sum(0)
