@@ -175,6 +175,9 @@ class Case(
     out_layout: Layout = "contiguous"
     peak: Peak = "none"
     """Where the largest magnitude of a forward's result lies, and its sign."""
+    x_zeros: bool = False
+    """Whether some of its smaller values are exactly 0, as after a ReLU or dropout."""
+    dy_zeros: bool = False
 
     def __post_init__(self) -> None:
         if self.data in _RENAMED:

@@ -15,6 +15,8 @@ from normspec.cases.repeats import Repeats
 
 _PADDING = {"large": 1000.0, "zero": 0.0, "nan": np.nan, "inf": np.inf}
 _WORTH_REPEATING = 2**14
+_IDLE_GROUP = 5
+"""Where dy has zeros this group has nothing else, as for a token that the loss ignores."""
 
 
 def fill(case: Case, *, padded_dy: bool = True) -> Call:
@@ -54,6 +56,8 @@ def _fill(
         return matrix.to_array(rows)
 
     x, peak = values.x_values(rng, case, real), peaks.Peak(rng, case, heavy, real)
+    if case.x_zeros:
+        values.thin(rng, x, real)
     peak.put_in(x)
     for name, kind, neutral in (("weight", case.weight, 1), ("bias", case.bias, 0)):
         if name in wanted:
@@ -63,7 +67,11 @@ def _fill(
         for name, array in _running(rng, case, x).items():
             add(name, array)
     if "dy" in wanted:
-        add("dy", padded("dy", values.dy_values(rng, case, x) if dy is None else dy))
+        dy = values.dy_values(rng, case, x) if dy is None else dy
+        if case.dy_zeros:
+            values.thin(rng, dy, real)
+            dy[:-1][_IDLE_GROUP : _IDLE_GROUP + 1] = 0
+        add("dy", padded("dy", dy))
         if real is not None and not padded_dy:
             _zero_padding(call, "dy")
     if case.data == "non-finite":

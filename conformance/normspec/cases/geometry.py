@@ -1,7 +1,7 @@
 """How a case's elements fall into groups, and cases built to have given groups."""
 
 from functools import lru_cache
-from math import prod
+from math import isqrt, prod
 
 from normspec.cases.case import Case
 from normspec_adapters.operators import SLOTS
@@ -56,6 +56,32 @@ def is_valid(case: Case) -> bool:
 def should_raise(case: Case) -> bool:
     """Whether the spec calls the call invalid."""
     return case.eps < 0 or not is_valid(case)
+
+
+def image_axes(case: Case) -> tuple[int, ...]:
+    """The height and width of a 4-D x: beside axis 0, and the one axis of the parameters."""
+    own = case.axes if case.over_axes else (case.channel_axis,)
+    axes = tuple(axis for axis in (1, 2, 3) if axis != own[0] % 4)
+    return axes if len(case.shape) == 4 and len(own) == 1 and len(axes) == 2 else ()
+
+
+def is_square(case: Case) -> bool:
+    sides = {case.shape[axis] for axis in image_axes(case)}
+    return len(sides) == 1 and min(sides) > 1
+
+
+def with_sides(case: Case, *sides: int) -> Case:
+    """`case` with images of this height and width."""
+    sizes = dict(zip(image_axes(case), sides, strict=False))
+    return case.but(shape=tuple(sizes.get(*each) for each in enumerate(case.shape)))
+
+
+def squared(case: Case) -> Case:
+    """`case` with square images that are a little larger, and whose area is about as round."""
+    area = prod(case.shape[axis] for axis in image_axes(case))
+    unit = 1 << min(area & -area, 64).bit_length() // 2
+    side = (-(-(isqrt(max(area - 1, 0)) + 1) // unit) | (unit < 8)) * unit
+    return case if is_square(case) else with_sides(case, side, side)
 
 
 def kept_axes(groups: Groups) -> tuple[int, ...]:

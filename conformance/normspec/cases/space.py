@@ -85,7 +85,8 @@ class Space:
     def levels(self, factor: Factor) -> list[int]:
         """Those of a factor's levels that the backend can be given."""
         if factor is structure.RANK and self.width and (ranks := self._limits.ranks):
-            return sorted({min(max(rank - 2, 0), len(factor.levels) - 1) for rank in ranks})
+            taken = {min(max(rank, 2), 5) for rank in ranks} | {"square" * (4 in ranks)}
+            return [at for at, each in enumerate(factor.levels) if each.values[0] in taken]
         return [at for at, each in enumerate(factor.levels) if each.needs in ("", *self._has)]
 
     def case(self, row: Row, choices: Choices, largest: int = 2**62) -> Case:
@@ -103,7 +104,8 @@ class Space:
                 fields[factor.name] = values[int(place)]
         case = self.plain.but(**fields)
         for put, value, rest in changes:
-            case = put(case, value, rest)
+            changed = put(case, value, rest)
+            case = changed if changed.size <= max(largest, case.size) else case
         return fitted(self._limits, case.but(training=True) if case.running == "none" else case)
 
     def compatible(self, row: Row) -> Row:

@@ -147,6 +147,13 @@ def _spread_out(z: Array, real: Array | None) -> Array:
     return spread
 
 
+def thin(rng: Rng, rows: Array, real: Array | None) -> None:
+    """Make half of each group's small values 0. The large ones stay, since they show faults."""
+    sizes = np.abs(rows)
+    largest = sizes.max(1, keepdims=True, initial=0, where=True if real is None else real)
+    rows *= (sizes > largest / 4) | (rng.random(rows.shape, np.float32) < 0.5)
+
+
 def poison(rng: Rng, x: Array) -> None:
     """Put a NaN in every fourth group and an infinity in the next, leaving the first clean."""
     for first, value in ((1, np.nan), (2, np.inf)) if x.size else ():

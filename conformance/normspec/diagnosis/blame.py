@@ -114,7 +114,7 @@ def forward_raises(session: Session, case: Case) -> bool:
 
 
 def _forward_of(case: Case) -> Case:
-    return case.but(dy="none", dy_layout="contiguous", dsum="none", saved=())
+    return case.but(dy="none", dy_layout="contiguous", dy_zeros=False, dsum="none", saved=())
 
 
 def blame_gravest(
@@ -130,7 +130,19 @@ def blame_gravest(
             worst = max(worst, worst._replace(case=usual, problem=found), key=lambda f: f.gravity)
     far_worse = worst.rank == finding.rank and worst.problem.error > STEP * finding.problem.error
     is_same = problem.subject == finding.problem.subject
-    return [finding, worst] if is_same and (far_worse or worst.outranks([finding])) else [finding]
+    both = [finding, worst] if is_same and (far_worse or worst.outranks([finding])) else [finding]
+    is_slight = check.procedure is values and all(f.rank == "imprecise" for f in (finding, worst))
+    return both + _magnified(session, check, finding) if is_slight else both
+
+
+def _magnified(session: Session, check: Check, slight: Finding) -> list[Finding]:
+    """The same call, if it is far out on other values that real models have."""
+    for case in severity.magnifying(slight.case):
+        outcome = attempt(values, session, case)
+        problem = outcome.problem(slight.problem.subject) if outcome else None
+        if problem and severity.rank(case, problem) == "wrong":
+            return blame_gravest(session, check, case, problem)
+    return []
 
 
 def blame(
@@ -162,7 +174,7 @@ def blame(
         outcome = attempt(check.procedure, session, uneven := case.but(data="uneven", offset=0.0))
         if outcome and (found := outcome.problem(subject)) and not found.marginal:
             return blame(session, check, uneven, found, suspects)
-    if subject in ("dx", "parameters", "stages") and not problem.weak:
+    if case.backward and subject in ("y", "dx", "parameters", "stages") and not problem.weak:
         outcome = attempt(values, session, forward := _forward_of(case))
         # A backward is no better than what it is given of the forward.
         for each in ("y", *(SUBJECTS[name] for name in completed(session, case).saved)):

@@ -32,7 +32,9 @@ def explain(session: Session, findings: list[Finding]) -> list[Failure]:
         if finding in done:
             continue
         own = [f for f in faults if f.may_have(finding) and finding.cell in f.cells]
-        if fault := next((f for f in (*own, *faults) if f.covers(finding)), None):
+        if fault := next(
+            (f for f in _likeliest(finding, [*own, *faults]) if f.covers(finding)), None
+        ):
             fault.add(finding)
         elif further and not (finding.problem.weak or is_optional(finding)):
             further -= 1
@@ -40,6 +42,11 @@ def explain(session: Session, findings: list[Finding]) -> list[Failure]:
         else:
             _put_with(finding, own)
     return [fault.failure() for fault in sorted_out(faults)]
+
+
+def _likeliest(finding: Finding, faults: list[Fault]) -> list[Fault]:
+    """An empty batch is within any upper limit, but is first a sign of a fault of its own."""
+    return sorted(faults, key=lambda f: bool(f.smallest.case.size) != bool(finding.case.size))
 
 
 def _put_with(finding: Finding, own: list[Fault]) -> None:
@@ -55,7 +62,7 @@ def _put_with(finding: Finding, own: list[Fault]) -> None:
 def _account_for(
     session: Session, finding: Finding, faults: list[Fault], *, again: bool = False
 ) -> None:
-    known = [fault for fault in faults if fault.may_have(finding)]
+    known = [fault for fault in _likeliest(finding, faults) if fault.may_have(finding)]
     if not can_be_varied(finding):
         if same := next((fault for fault in known if _reads_alike(finding, fault)), None):
             return same.add(finding)

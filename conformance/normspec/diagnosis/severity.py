@@ -49,6 +49,13 @@ def is_realistic(case: Case) -> bool:
     return case.mask not in ("one", "empty-group", "nothing") and realistic_values(case) == case
 
 
+def magnifying(case: Case) -> list[Case]:
+    """The case on the realistic values that make most of an error in one term, or in ε."""
+    case = realistic_values(case).but(offset=0.0, dy="sparse" if case.backward else "none")
+    small = case.but(data="normal", scale=max(case.eps**0.5, 1e-3))
+    return [case.but(data="uneven", scale=USUAL.scale), small]
+
+
 def realistic_values(case: Case) -> Case:
     """The case, with ordinary values for any that are extreme.
 

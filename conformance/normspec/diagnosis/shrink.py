@@ -5,10 +5,20 @@ array, which it cannot shrink, so these are shrunk by their sizes and then facto
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from normspec.cases.case import USUAL, Case
 from normspec.cases.factors import FACTORS, layouts
-from normspec.cases.geometry import extent, forms, is_valid, lined, resized
+from normspec.cases.geometry import (
+    extent,
+    forms,
+    image_axes,
+    is_square,
+    is_valid,
+    lined,
+    resized,
+    with_sides,
+)
 from normspec.diagnosis import stages
 from normspec_adapters.operators import SLOTS
 
@@ -45,19 +55,22 @@ def shrink(case: Case, fails: Callable[[Case], bool], *, shapes: int, pinned: bo
         case = candidate
         return True
 
+    def lessen(axis: int, at_size: Callable[[int], Case]) -> None:
+        # At a power of two a fast path begins, and just past it a tail or a second block.
+        sizes = [n for n in _SIZES if n < case.shape[axis]]
+        first = next((at for at, n in enumerate(sizes) if accept(at_size(n))), len(sizes))
+        below = sizes[first - 1] if first else 0
+        while (size := (below + case.shape[axis]) // 2) > below:
+            below = below if accept(at_size(size)) else size
+
     for factor in () if pinned else FACTORS:
         if factor.levels and not factor.aside:
             accept(factor.removed(case))
     if not any(accept(small) for small in _smallest(case)) or case.size > 8:
+        if is_square(case):
+            lessen(image_axes(case)[0], lambda side: with_sides(case, side, side))
         for axis in sorted(range(len(case.shape)), key=lambda axis: case.shape[axis]):
-            # At a power of two a fast path begins, and just past it a tail or a second block.
-            sizes = [n for n in _SIZES if n < case.shape[axis]]
-            first = next(
-                (at for at, n in enumerate(sizes) if accept(resized(case, axis, n))), len(sizes)
-            )
-            below = sizes[first - 1] if first else 0
-            while (size := (below + case.shape[axis]) // 2) > below:
-                below = below if accept(resized(case, axis, size)) else size
+            lessen(axis, partial(resized, case, axis))
     for axis in reversed(range(len(case.shape))):
         if case.shape[axis] == 1 and len(case.shape) > 2:
             accept(_without_axis(case, axis))

@@ -25,14 +25,21 @@ _IDLE = ("none", "neutral")
 
 
 def completed(session: Session, case: Case) -> Case:
-    """The case with the optional keywords and fixed values that the backend would be given."""
+    """The case with the shape, optional keywords and fixed values that the backend would get."""
     try:
         run = session.suit(case) if session.live else case
     except (Unsupported, NotApplicable):
         return case
     if not OPERATORS[case.op].borrows:  # Its backward gets the bias without being asked.
         run = run.but(borrows=case.borrows)
-    fields = (*FIELDS, *["bias"] * (run.borrows != case.borrows))
+    fields = (
+        *FIELDS,
+        "shape",
+        "axes",
+        "channel_axis",
+        "num_groups",
+        *["bias"] * (run.borrows != case.borrows),
+    )
     return session.fit(case.but(**{name: getattr(run, name) for name in fields}))
 
 

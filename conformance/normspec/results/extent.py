@@ -46,6 +46,8 @@ def coverage(report: Report, most: int) -> Iterator[Text]:
     shares += f" and {fmean(triples):.0%} of the triples" if triples else ""
     largest = max(each.largest for each in covered)
     extent = f"Covered {shares} of sizes and features, up to {largest:,} elements."
+    if any(result.failed and result.level == "MUST" for result in report.results):
+        extent += " Calls that fail cover nothing."
     yield Text(extent if largest else "No sizes or features were searched.", "dim")
     omissions: dict[str, list[Coverage]] = {}
     for each in covered:

@@ -1,6 +1,7 @@
 """Everything that needs the backend loaded."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from normspec.checks.catalogue import CHECKS
 from normspec.checks.procedures import values
 from normspec.diagnosis.blame import DEFINITION, HOME, Finding, attempt
 from normspec.diagnosis.explain import explain
+from normspec.diagnosis.stages import completed
 from normspec.layers.target import LayerAdapter, load, without_fatal_calls
 from normspec.results.records import Backend, Cell, Failure, Settings, Support
 from normspec.runner.ledger import SEARCHED
@@ -106,7 +108,7 @@ class Worker:
         # A case that would be too large at the backend's width is made only in part.
         cut = sum(a.size < b.size > LARGEST // 2 for a, b in zip(planned, pinned, strict=True))
         found = tally(self.session, check, [*earlier, *pinned])
-        return found + Tally(declined=cut) + self._first_calls()
+        return self._as_run(found + Tally(declined=cut) + self._first_calls())
 
     def search(
         self, plain: Case, known: Sequence[Finding], draws: Sequence[Choices], again: bool
@@ -120,7 +122,7 @@ class Worker:
             if self.session.interpreted:  # A hundred rows say nothing of 65,536.
                 selected -= {"size.many-groups"}
             if not selected & SEARCHED or not self.session.takes(plain):
-                return self._with_first_calls(Searched({}, support=self._support(plain)))
+                return self._finished(Searched({}, support=self._support(plain)))
             self._searches[plain] = Search(
                 self.session,
                 plain,
@@ -129,12 +131,17 @@ class Worker:
                 known,
                 draws or drawn(self.settings.seed),
             )
-        return self._with_first_calls(self._searches[plain].round())
+        return self._finished(self._searches[plain].round())
 
-    def _with_first_calls(self, searched: Searched) -> Searched:
+    def _finished(self, searched: Searched) -> Searched:
         if (first := self._first_calls()).findings:
             searched.tallies[DEFINITION] = searched.tallies.get(DEFINITION, Tally()) + first
-        return searched
+        return searched._replace(tallies={c: self._as_run(t) for c, t in searched.tallies.items()})
+
+    def _as_run(self, found: Tally) -> Tally:
+        """With each failing case as the backend got it."""
+        run = [each._replace(case=completed(self.session, each.case)) for each in found.findings]
+        return replace(found, findings=run)
 
     def _support(self, plain: Case) -> Support | None:
         """For a function that is not searched. One that autodiff cannot make was not asked for."""

@@ -175,7 +175,7 @@ DIFFERENTIATED = Factor(
     words="a gradient is taken",
     cause="differentiated",
     applies=lambda case: case.backward,
-    remove=setting(dy="none", dy_layout="contiguous", frozen=()),
+    remove=setting(dy="none", dy_layout="contiguous", dy_zeros=False, frozen=()),
 )
 # Dense arrays, a weight and no mask: every kernel's fast path.
 CALL = Factor(

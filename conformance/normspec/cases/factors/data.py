@@ -146,6 +146,23 @@ DY = Factor(
     free=True,
     remove=lambda case: case,
 )
+X_ZEROS = Factor(
+    "x_zeros",
+    (Level([False], weight=0.3), Level([True], weight=0.5)),
+    words="x holds exact zeros",
+    cause="exact-zeros",
+    free=True,
+)
+DY_ZEROS = Factor(
+    "dy_zeros",
+    (Level([False], weight=0.3), Level([True], weight=0.5)),
+    words="dy holds exact zeros",
+    cause="exact-zeros",
+    applies=lambda case: case.backward,
+    free=True,
+    read=lambda case: case.dy_zeros or case.dy == "spread",
+    remove=lambda case: case.but(dy_zeros=False, dy="sparse" if case.dy == "spread" else case.dy),
+)
 PEAK = Factor(
     "peak",
     (
@@ -162,7 +179,7 @@ PEAK = Factor(
     unless={"non_finite": True, "data": "zeros"},
     free=True,
 )
-FACTORS = (PEAK, NON_FINITE, DATA, FIRST, DY)
+FACTORS = (PEAK, NON_FINITE, X_ZEROS, DY_ZEROS, DATA, FIRST, DY)
 OF_SCALE = (
     EPS,
     # Scaling x by a power of two changes nothing but the weight of ε.

@@ -1,7 +1,8 @@
 """Factors of the rank of x, its axes, and how it falls into groups."""
 
 from functools import lru_cache
-from math import isqrt
+from math import gcd, isqrt
+from typing import Literal
 
 from normspec.cases import geometry
 from normspec.cases.case import Case
@@ -25,8 +26,14 @@ def split(n: int, parts: int) -> tuple[int, ...]:
     return (first, *split(n // first, parts - 1))
 
 
-def _with_rank(case: Case, rank: int, _: float) -> Case:
+def _with_rank(case: Case, rank: int | Literal["square"], _: float) -> Case:
     case = flattened(case)
+    if rank == "square":
+        if not case.over_axes:
+            return geometry.squared(_with_rank(case, 4, 0))
+        rows, width = case.shape
+        batch = gcd(rows, 2)  # Most of the rows are the pixels of an image.
+        return geometry.squared(case.but(shape=(batch, 1, rows // batch, width)))
     if case.over_axes:
         return case.but(shape=(*split(case.shape[0], rank - 1), case.shape[1]))
     batch, channels, spatial = case.shape
@@ -219,11 +226,15 @@ CHANNEL_AXIS = Factor(
 RANK = Factor(
     "rank",
     [
-        Level([rank], f"x has {rank} axes", 0.2 if rank == 5 else 0.4, cause="rank")
-        for rank in (2, 3, 4, 5)
+        *(
+            Level([rank], f"x has {rank} axes", weight, cause="rank")
+            for rank, weight in {2: 0.4, 3: 0.4, 4: 0.25, 5: 0.2}.items()
+        ),
+        # Nearly all images are square, and only then can height and width be mistaken in silence.
+        Level(["square"], "x is a batch of square images", 0.25, cause="square"),
     ],
     clause="axes.rank",
-    read=lambda case: min(len(case.shape), 5),
+    read=lambda case: "square" if geometry.is_square(case) else min(len(case.shape), 5),
     put=_with_rank,
     shrinks=False,
     remove=flattened,

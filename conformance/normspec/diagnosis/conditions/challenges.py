@@ -66,7 +66,7 @@ class Challenge:
         if len(self._passes) < (4 if isinstance(term.trait, Size) else 2) or not self._is_sharp():
             return None
         # What lies between the last failure and the first pass could not be tried.
-        step = {"from": 1, "to": -1}.get(term.test)
+        step = {"from": 1, "to": -1}.get(term.test) if term.value else None
         return term._replace(value=self._nearest_pass() + step) if step else term
 
     def _is_sharp(self) -> bool:

@@ -12,8 +12,8 @@ import numpy as np
 from normspec.backend.support import capabilities, kernel_for
 from normspec.cases.case import Case
 from normspec.cases.cost import CALL, COMPILATION, EAGER, INTERPRETED_ROW, Meter
-from normspec.cases.geometry import extent, is_valid
-from normspec.diagnosis.conditions.features import LONG_AXES, features_of
+from normspec.cases.geometry import extent, is_valid, squared
+from normspec.diagnosis.conditions.features import LONG_AXES, SQUARE, features_of
 from normspec.diagnosis.conditions.sizes import Size, free_dimensions, sizes_of
 from normspec.diagnosis.conditions.terms import Term, Trait, narrowest
 from normspec.diagnosis.conditions.values import with_values
@@ -146,10 +146,13 @@ class Examples:
         origins = [case for case, ratio in self.failing.items() if ratio >= min(strong, 100)]
         origins.sort(key=lambda case: (extent(case)[1] < _ROOM, case.size))
         hiding = [f for f in self.features if f.hides and not (breaking and f is breaking.trait)]
+        # Other sizes are seldom square by chance.
+        is_square = any(term.trait is SQUARE and term != breaking for term in self.terms)
         for attempt in range(PROPOSALS):
             among = 1 + attempt // 4 if smallest else 2 + len(origins) * (20 + attempt) // 60
             origin = self.random.choice(origins[:among])
-            case = self._experiment.session.fit(vary(origin, attempt))
+            case = vary(origin, attempt)
+            case = self._experiment.session.fit(squared(case) if is_square else case)
             if case == origin or not self._is_usable(case) or not wanted(case):
                 continue
             if self.broken(case) == [breaking] * bool(breaking) and not any(
@@ -172,9 +175,12 @@ class Examples:
         # In a group of one or two, y is much the same whatever the fault, and dx is 0.
         # Nor does a peak stand out in a narrow one.
         least = 3 if case.mask == "none" and not self.has_peak else _ROOM
-        return extent(case)[1] >= least or extent(self._values[0])[1] == 1
+        return extent(case)[1] >= least or extent(self._values[0])[1] <= 1
 
     def _add_failing(self, case: Case, ratio: float) -> Case | None:
+        if case.size and not self._values[0].size:  # Or 0 would pass for a very round size.
+            self.apart.append(case)
+            return None
         if self.broken(case) or not self.failing:
             terms, explained = self._cover([*self.failing, case])
             # A pass or two may be luck, but no one condition leaves more unexplained.

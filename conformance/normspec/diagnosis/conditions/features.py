@@ -13,7 +13,15 @@ from normspec.cases.factors import FACTORS, arguments, data, layouts, stages
 from normspec.cases.factors.arguments import MASK, TRAINING
 from normspec.cases.factors.structure import DEGENERACY, GROUPING, RANK
 from normspec.cases.fill import fill
-from normspec.cases.geometry import extent, resized, shape_of
+from normspec.cases.geometry import (
+    extent,
+    image_axes,
+    is_square,
+    resized,
+    shape_of,
+    squared,
+    with_sides,
+)
 from normspec.cases.matrix import Matrix
 from normspec.diagnosis.conditions.sizes import STRUCTURE, dimensions, rebuilt
 from normspec_adapters.layouts import place
@@ -59,7 +67,7 @@ def features_of(case: Case, has: Collection[str], required: Collection[str] = ()
     borrows = [SLOTS[n].needs for n in OPERATORS[case.op].borrows if n in has and n in SLOTS]
     offering = partial(_offering, tuple(dict.fromkeys(borrows)))
     case = offering(case)
-    found = [_ONE_VALUE, _SAME_SIZE, LONG_AXES]
+    found = [_ONE_VALUE, _SAME_SIZE, SQUARE, LONG_AXES]
     if "mask" in has:
         found += [_EMPTY_GROUP, *[_EMPTY_CHANNEL] * case.divided]
     for factor in FACTORS:
@@ -316,6 +324,13 @@ def _with_axis_flipped(case: Case, axis: int) -> Case:
     return resized(case, axis, 3 if case.shape[axis] == 1 else 1)
 
 
+def _with_squareness(case: Case, is_wanted: bool) -> Case:
+    if is_wanted or not is_square(case):
+        return squared(case)
+    side = case.shape[image_axes(case)[0]]
+    return with_sides(case, *((side, side + 2) if side % 2 else (side // 2, 2 * side)))
+
+
 # Many faults of axes and strides do not show along an axis of size 1.
 LONG_AXES = Feature(
     lambda case: sum(size > 1 for size in case.shape),
@@ -328,6 +343,12 @@ _SAME_SIZE = Feature(
     _without_twins,
     (1, 2, 4),
     lambda values: ("equal-axes", "another axis is as long as the weight" * (False not in values)),
+)
+SQUARE = Feature(
+    is_square,
+    _with_squareness,
+    (False, True),
+    lambda values: ("square", "x is a batch of square images" * (False not in values)),
 )
 _ONE_VALUE = _degenerate("one_value", "a group has one value")
 _EMPTY_GROUP = _degenerate("empty_group", "a group is wholly masked out")

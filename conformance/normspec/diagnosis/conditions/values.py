@@ -12,7 +12,18 @@ from normspec.diagnosis.conditions.terms import Term
 from normspec.diagnosis.experiment import Experiment
 from normspec.diagnosis.stages import OF_MAXIMA
 
-_FIELDS = ("data", "scale", "offset", "eps", "dy", "momentum", "padding", "steps", "peak")
+_FIELDS: tuple[str, ...] = (
+    "data",
+    "scale",
+    "offset",
+    "eps",
+    "dy",
+    "momentum",
+    "padding",
+    "steps",
+    "peak",
+)
+_FIELDS += ("x_zeros", "dy_zeros")
 _PLAIN = 1000
 """An error over bound beyond which one kind of value is as good as another."""
 
