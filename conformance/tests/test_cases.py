@@ -148,7 +148,8 @@ def test_calls_shrink_to_the_least_that_fails():
     def wide_without_bias(call):
         return call.arrays[2] is None and call.arrays[0].shape[-1] > 64
 
-    call = find(calls("layer_norm"), wide_without_bias, settings=settings(SEEDED, max_examples=300))
+    over_last = calls("layer_norm", without="axes")
+    call = find(over_last, wide_without_bias, settings=settings(SEEDED, max_examples=300))
     assert (call.arrays[0].shape, call.keywords["mask"]) == ((1, 65), None)
 
 

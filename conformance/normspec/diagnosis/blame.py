@@ -174,11 +174,12 @@ def blame(
         outcome = attempt(check.procedure, session, uneven := case.but(data="uneven", offset=0.0))
         if outcome and (found := outcome.problem(subject)) and not found.marginal:
             return blame(session, check, uneven, found, suspects)
-    if case.backward and subject in ("y", "dx", "parameters", "stages") and not problem.weak:
+    of_gradient = subject in ("dx", "parameters", "stages") and not problem.weak
+    if of_gradient or (subject == "y" and case.backward):
         outcome = attempt(values, session, forward := _forward_of(case))
         # A backward is no better than what it is given of the forward.
         for each in ("y", *(SUBJECTS[name] for name in completed(session, case).saved)):
-            if outcome and (wrong := outcome.problem(each)) and not wrong.weak:
+            if outcome and (wrong := outcome.problem(each)) and wrong.weak <= problem.weak:
                 return blame(session, CHECKS[DEFINITION], forward, wrong, suspects)
     stripped = _culprit(session, check, case, problem, suspects)
     if subject not in check.about:

@@ -98,9 +98,11 @@ def investigate(experiment: Experiment, around: list[Fault], apart: list[Fault])
 
 def _condition(experiment: Experiment, case: Case, diagnosis: Diagnosis | None) -> Condition:
     finding, cause = experiment.finding, diagnosis.cause.kind if diagnosis else ""
-    values = () if cause or finding.problem.marginal else on_values(experiment, case)
+    # On hard values, even a gross error may be near a forgiving bound.
+    is_slight = finding.problem.marginal and (experiment.problem(case) or finding.problem).marginal
+    values = () if cause or is_slight else on_values(experiment, case)
     # What is known already is enough, where each new shape costs a compilation.
-    known = values or finding.problem.marginal or cause in OF_ARITHMETIC
+    known = values or is_slight or cause in OF_ARITHMETIC
     if is_optional(finding) or (known and experiment.session.compiles):
         return Condition(values=values)
     # A case that only just overflows would make any shorter sum seem to take another path.
