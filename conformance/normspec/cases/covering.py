@@ -38,6 +38,7 @@ class Covering:
         self._weights = np.array([0, *map(weights.get, self._picks[1:])], np.float32)
         levels = [Level(()), *(factor.levels[at] for factor, at in self._picks[1:])]
         self._apart = np.array([level.apart for level in levels])
+        self._is_band = [any(isinstance(v, range) for v in level.values) for level in levels]
         self._surcharges = np.array([level.cost for level in levels], np.float32)
         owners = np.array([-1, *(space.factors.index(factor) for factor, _ in self._picks[1:])])
         self._owners, self._is_feature = owners, owners >= len(space.sizes)
@@ -96,7 +97,9 @@ class Covering:
             gains = gains + self._triples[sizes].sum(0)
         scores = gains.diagonal() + gains[chosen].sum(0) + self._pairs[apart].sum(0)
         scores += 0.05 * (gains @ self._share)  # a look ahead, at the features yet to be chosen
-        scores -= _PRICE * self._last_gain * self._surcharges
+        # However dear a level is, it must meet each band once.
+        is_due = self._pairs[[number for number in sizes if self._is_band[number]]].any(0)
+        scores -= _PRICE * self._last_gain * self._surcharges * ~is_due
         scores[~(self._is_feature & self._allowed[chosen].all(0) & (self._weights > 0))] = -np.inf
         gains, total = np.where(self._allowed, gains, -np.inf), 0.0
         while scores[number := int(scores.argmax())] > -np.inf:
