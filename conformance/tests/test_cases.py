@@ -144,6 +144,14 @@ def test_calls_suit_the_function_and_leave_out_what_is_asked(call):
     assert x.isfinite().all()
 
 
+@SEEDED
+@given(calls("group_norm", without=["empty", "non-finite"], max_elements=60))
+def test_calls_can_be_judged_and_keep_to_their_size(call):
+    assert 0 < call.arrays[0].size <= 60
+    y = normspec_reference.group_norm(*call.arrays, **call.keywords)
+    normspec.assert_correct("group_norm", y, *call.arrays, **call.keywords)
+
+
 def test_calls_shrink_to_the_least_that_fails():
     def wide_without_bias(call):
         return call.arrays[2] is None and call.arrays[0].shape[-1] > 64

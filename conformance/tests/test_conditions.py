@@ -5,7 +5,13 @@ import pytest
 
 import normspec
 import normspec_reference as reference
+from normspec.backend.session import Session
+from normspec.cases.case import Case
+from normspec.checks.catalogue import CHECKS
+from normspec.checks.procedures import values
+from normspec.diagnosis.blame import DEFINITION, blame_gravest
 from normspec.diagnosis.conditions.features import either
+from normspec_adapters.targets import load_target
 
 
 def faults(functions, **options):
@@ -96,6 +102,66 @@ def test_a_fault_of_another_output_everywhere_takes_no_condition_away():
     kernel = rms_norm_backward_times(lambda x: x.shape[-1] <= 64, lambda x: False)
     said = {(each.lead, each.condition) for each in faults(kernel)}
     assert said == {("fails when", "the width is over 64"), ("fails when", "")}
+
+
+def test_height_and_width_are_not_mistaken_on_square_images():
+    def instance_norm(x, weight, bias, *, eps):
+        y = reference.instance_norm(x, weight, bias, channel_axis=1, eps=eps)
+        return y.swapaxes(2, 3) if x.ndim == 4 and x.shape[2] == x.shape[3] > 6 else y
+
+    (failure,) = faults(instance_norm)
+    assert failure.condition == "x is a batch of square images and the spatial size is over 36"
+    assert failure.case.shape[2:] == (7, 7)
+
+
+def test_exact_zeros_in_dy_meet_the_sizes():
+    def rms_norm_backward(dy, x, weight, *, eps):
+        dx, dweight = reference.rms_norm_backward(dy, x, weight, axes=(-1,), eps=eps)
+        return dx * ((dy != 0) | (x.shape[-1] <= 2048)), dweight
+
+    (failure,) = faults(rms_norm_backward)
+    assert failure.condition == "dy holds exact zeros and the width is over 2048"
+
+
+def test_exact_zeros_in_x_meet_the_sizes():
+    def layer_norm(x, weight, bias, *, eps):
+        y = reference.layer_norm(x, weight, bias, axes=(-1,), eps=eps)
+        return y * ((x != 0) | ~x.any(-1, keepdims=True) | (x.shape[-1] <= 512))
+
+    (failure,) = faults(layer_norm)
+    assert failure.condition == "x holds exact zeros and the width is over 512"
+
+
+def test_a_kernel_of_one_rank_is_told_of_the_calls_that_it_got():
+    def batch_norm(x, weight, bias, mean, var, *, training, momentum, eps):
+        keywords = {"channel_axis": 1, "training": training, "momentum": momentum, "eps": eps}
+        y, mean, var = reference.batch_norm(x, weight, bias, mean, var, **keywords)
+        is_wrong = training and mean is not None and (len(x) == 0 or len(x) > 1024)
+        return y, mean + 1 if is_wrong else mean, var
+
+    adapter = normspec.Adapter(
+        name="2-D", functions=[batch_norm], limits=normspec.Limits(ranks=[2])
+    )
+    report = normspec.check(adapter, dtypes="float32", profile="quick")
+    assert {failure.condition.partition(" and")[0] for failure in report.failures} == {
+        "the batch is empty",
+        "the batch size is over 1024",
+    }
+    examples = [each.worst for each in report.failures] + [r.example for r in report.blocking()]
+    assert {len(each.case.shape) for each in examples} == {2}
+
+
+def test_a_slight_error_is_ranked_on_the_real_values_that_magnify_it():
+    def batch_norm(x, weight, bias, mean, var, *, training, momentum, eps):
+        eps += 1e-3 * (x.shape == (1, 7) and not training)
+        keywords = {"channel_axis": 1, "training": training, "momentum": momentum, "eps": eps}
+        return reference.batch_norm(x, weight, bias, mean, var, **keywords)
+
+    session = Session(load_target(batch_norm))
+    case = Case("batch_norm", "float32", (1, 7), training=False)
+    (problem,) = values(session, case).problems
+    found = blame_gravest(session, CHECKS[DEFINITION], case, problem)
+    assert (found[0].rank, found[-1].rank) == ("imprecise", "wrong")
 
 
 def test_a_masked_channel_is_not_taken_for_a_group_of_one_value():

@@ -47,8 +47,8 @@ _LABELS = {
     ),
     "16-bit sums": (
         "narrow-statistics narrow-sums",
-        f"{_STATISTICS} large-mean overflow small-values not-finite one-output mean-term "
-        "variance-term",
+        f"{_STATISTICS} large-mean overflow small-values not-finite zeros one-output "
+        "mean-term variance-term",
     ),
     "float64 in float32": (
         "float32-inside",
