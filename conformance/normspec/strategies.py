@@ -13,7 +13,6 @@ from normspec.backend.offer import Described, Offer, stand_in
 from normspec.cases.case import Case
 from normspec.cases.factor import CHOICES, Factor
 from normspec.cases.factors import sizes
-from normspec.cases.factors.structure import DEGENERACY
 from normspec.cases.fill import fill
 from normspec.cases.geometry import plainest
 from normspec.cases.memory import Buffer
@@ -26,9 +25,8 @@ from normspec_adapters.operators import DTYPES, SAVED, SIGNATURES
 __all__ = ["Arguments", "calls"]
 
 _CHOICE = st.integers(0, CHOICES - 1)
-_EMPTY = [level.values for level in DEGENERACY.levels].index(["empty"])
 _SEED = st.integers(0, 99)
-_OPTIONAL = ("axes", "channel_axis", "mask", "strides", "none", "non-finite", "empty")
+_OPTIONAL = ("axes", "channel_axis", "mask", "strides", "none", "non-finite")
 
 
 class Arguments(NamedTuple):
@@ -68,9 +66,8 @@ def calls(
         ``"heads"``.
     without
         Any of ``"axes"``, ``"channel_axis"`` and ``"mask"``, to leave out that keyword;
-        ``"strides"``, for contiguous arrays; ``"none"``, for every parameter to be given;
-        ``"non-finite"``, for no NaN or infinity; and ``"empty"``, for no empty batch, which
-        `assert_correct` cannot judge.
+        ``"strides"``, for contiguous arrays; ``"none"``, for every parameter to be given; and
+        ``"non-finite"``, for no NaN or infinity.
     max_elements
         The most elements of x, from 4 to 2**27.
     """
@@ -104,8 +101,6 @@ def calls(
             for factor in space.features
             if factor.name not in fixed
         }
-        if "empty" in lacking:
-            levels[DEGENERACY] = [at for at in levels[DEGENERACY] if at != _EMPTY]
         return cases(space, levels, max_elements).map(suited.suit).filter(bool)  # type: ignore[return-value]
 
     def made(case: Case) -> Arguments:

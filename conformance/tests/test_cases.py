@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import find, given, settings
 from hypothesis import strategies as st
+from hypothesis.errors import Unsatisfiable
 from safetensors.numpy import load_file
 
 import normspec
@@ -145,11 +146,21 @@ def test_calls_suit_the_function_and_leave_out_what_is_asked(call):
 
 
 @SEEDED
-@given(calls("group_norm", without=["empty", "non-finite"], max_elements=60))
-def test_calls_can_be_judged_and_keep_to_their_size(call):
-    assert 0 < call.arrays[0].size <= 60
+@given(calls("group_norm", max_elements=60))
+def test_calls_suit_assert_correct_and_keep_to_their_size(call):
+    assert call.arrays[0].size <= 60
     y = normspec_reference.group_norm(*call.arrays, **call.keywords)
     normspec.assert_correct("group_norm", y, *call.arrays, **call.keywords)
+
+
+def test_a_property_that_judges_nothing_does_not_pass():
+    @SEEDED
+    @given(st.just(np.zeros((0, 4), "float32")))
+    def empty(x):
+        normspec.assert_correct("rms_norm", x, x, None, eps=1e-5)
+
+    with pytest.raises(Unsatisfiable):
+        empty()
 
 
 def test_calls_shrink_to_the_least_that_fails():

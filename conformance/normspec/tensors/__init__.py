@@ -1,5 +1,6 @@
 """Judging arrays that the user already has."""
 
+import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -54,7 +55,7 @@ def assert_correct(
     ------
     AssertionError
         If an output is wrong, or if the data lies so far outside the bound's domain that none of
-        an output can be judged.
+        an output can be judged. In a Hypothesis test, such a call is rejected, as by ``assume``.
     SetupError
         If the arguments are not those of a valid call.
     """
@@ -71,6 +72,9 @@ def assert_correct(
         else:
             lines = unjudged(outcome, declared, model)
     if lines:
+        hypothesis = sys.modules.get("hypothesis")
+        if not outcome.problems and hypothesis and hypothesis.currently_in_test_context():
+            hypothesis.reject()  # It draws another, and fails if too many are like this.
         case = outcome.call.case
         head = f"{case.function} on {case.dtype} x of shape {case.shape}"
         raise AssertionError("\n  ".join([f"{head} {lines[0]}", *lines[1:]]))
