@@ -109,7 +109,9 @@ def _condition(experiment: Experiment, case: Case, diagnosis: Diagnosis | None) 
     if cause == "overflow" and experiment.fails(larger := case.but(scale=max(case.scale, 3e3))):
         case = larger
     found = path_of(experiment, case, diagnosis)._replace(values=values)
-    return found.without_chance_terms() if cause in OF_ARITHMETIC else found
+    if cause in OF_ARITHMETIC:  # Such errors come and go with the values, on any path.
+        return found.without_chance_terms() if found.only else Condition(values=values)
+    return found
 
 
 def _by_value(session: Session, finding: Finding) -> Finding:

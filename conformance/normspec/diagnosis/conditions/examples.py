@@ -98,8 +98,7 @@ class Examples:
                 if self._diagnosis and self._diagnosis.hidden(outcome):
                     continue
                 passed[run] = outcome.ratios.get(experiment.subject, 0.0)
-                others = (each for each in outcome.problems if each.subject != experiment.subject)
-                if any(not other.weak or (other.ratio or inf) > FAINT for other in others):
+                if any(map(self._is_in_another_output, outcome.problems)):
                     self.otherwise_wrong.add(next(iter(passed)))
             elif problem and problem.weak:
                 passed[run] = problem.ratio or inf
@@ -166,6 +165,12 @@ class Examples:
         usual = median_low(self.failing.values() or [inf])
         is_alike = problem.weak and not self._experiment.finding.problem.raised
         return is_alike and (problem.ratio or inf) > usual / FAINT
+
+    def _is_in_another_output(self, problem: Problem) -> bool:
+        """Whether a problem could be the same fault, showing elsewhere."""
+        ours = self._experiment.finding.problem
+        is_gross = not problem.weak or (problem.ratio or inf) > FAINT
+        return is_gross and problem.subject != ours.subject and not ours.raised
 
     def _is_usable(self, case: Case) -> bool:
         if not is_valid(case) or case.size > max(_LARGEST, 2 * self._values[0].size):
