@@ -29,7 +29,8 @@ def example(result: Result, faults: list[Fault], backend: Backend, confirmed: st
             parts.append(_smallest("The only case recorded of this fault", failure, backend))
         elif (failure.case.op, failure.case.dtype) == (result.op, result.dtype):
             parts.append(_smallest("Smallest case of this fault", failure, backend))
-    rank = f' <span class="rank {result.rank}">{result.rank}</span>' * bool(result.rank)
+    classes = f"rank {result.rank} {result.level.lower()}"
+    rank = f' <span class="{classes}">{result.rank}</span>' * bool(result.rank)
     return (
         f'<details class="example" id="{escape(anchor(result.cell))}"><summary>'
         f"<code>{text(result.op)}</code> in {text(result.dtype)}{rank}</summary>"

@@ -90,7 +90,7 @@ def _about(finding: Finding) -> str:
     )
     return (
         f'<p class="about"><span class="level {finding.level.lower()}">{finding.level}</span> '
-        + f'<span class="rank {rank}">{rank}</span> ' * bool(rank)
+        + f'<span class="rank {rank} {finding.level.lower()}">{rank}</span> ' * bool(rank)
         + f"Seen in {', '.join(seen.values())}"
         + f": {escape(where(cells))}" * bool(cells)
         + f". Breaks {', '.join(broken)}.</p>"
