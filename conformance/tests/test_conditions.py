@@ -98,6 +98,15 @@ def test_a_term_that_holds_of_one_output_alone_is_not_said_of_the_call():
     ]
 
 
+def test_a_term_stays_if_the_other_output_is_wrong_only_now_and_then_without_it():
+    kernel = rms_norm_backward_times(
+        lambda x: x.shape[-1] <= 64 or x.ndim != 2,
+        lambda x: x.shape[-1] <= 64 or x.ndim not in (2, 3),
+    )
+    said = [(each.lead, each.condition) for each in faults(kernel)]
+    assert ("fails when", "x has 2 axes and the width is over 64") in said
+
+
 def test_a_fault_of_another_output_everywhere_takes_no_condition_away():
     kernel = rms_norm_backward_times(lambda x: x.shape[-1] <= 64, lambda x: False)
     said = {(each.lead, each.condition) for each in faults(kernel)}

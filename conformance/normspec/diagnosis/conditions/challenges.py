@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator
 from functools import partial
 from itertools import chain
 from math import ceil, isqrt
-from statistics import median_low
+from statistics import fmean, median_low
 
 from normspec.cases.case import Case
 from normspec.diagnosis.conditions import variations
@@ -56,9 +56,9 @@ class Challenge:
         return any(self._examples.broken(case) != [self._term] for case in self._passes)
 
     @property
-    def is_of_one_output(self) -> bool:
-        """Whether a call that breaks it may still be wrong, in another output."""
-        return not self._examples.otherwise_wrong.isdisjoint(self._passes)
+    def otherwise_wrong(self) -> float:
+        """The share of the calls that broke it which were still wrong, in another output."""
+        return fmean(case in self._examples.otherwise_wrong for case in self._passes)
 
     def proven(self) -> Term | None:
         """What can be said once it stands: nothing, if the error merely fades."""

@@ -56,11 +56,12 @@ def _settle(examples: Examples, *, compiles: bool) -> Condition:
             break
         results = results if terms == {*examples.terms} else []
     challenges = filter(None, map(withstood.get, examples.terms))
-    proven = {term: each for each in challenges if not each.outdated and (term := each.proven())}
+    proven = {t: c.otherwise_wrong for c in challenges if not c.outdated and (t := c.proven())}
     whole = sum(results) >= _FRESH - 1 and len(proven) == len(examples.terms)
     # Where another output fails on the same path but for a term, one fault spoils both.
-    shared = tuple(term for term, each in proven.items() if not each.is_of_one_output)
-    found = Condition(shared or tuple(proven), only=bool(shared) or not proven, whole=whole)
+    kept = tuple(term for term, share in proven.items() if share < 0.5) or tuple(proven)
+    whole &= all(term in kept or share == 1 for term, share in proven.items())
+    found = Condition(kept, only=not any(map(proven.get, kept)), whole=whole)
     if whole:
         return found._replace(only=found.only and not examples.apart)
     return reduce(Condition.admitting, examples.apart, found)
