@@ -12,6 +12,7 @@ from normspec.cases.matrix import Array, Matrix
 from normspec.diagnosis.experiment import Diagnosis, Experiment, reseeded
 from normspec.diagnosis.matching import with_given
 from normspec.diagnosis.stages import OF_MAXIMA, divides_by_zero, is_direct
+from normspec.oracle.bounds import Model
 from normspec.oracle.compare import compare, expectations
 from normspec.oracle.outcome import SUBJECTS
 from normspec.results.records import Cause
@@ -107,7 +108,9 @@ def single_precision(experiment: Experiment, case: Case) -> Diagnosis | None:
         outputs = {n: a for n, a in outcome.outputs.items() if SUBJECTS[n] == it.subject}
         call = outcome.judged_as[0] if outcome.judged_as else outcome.call
         narrow = call.but(call.case.but(dtype="float32"))
-        found = compare(narrow, outputs, it.session.conventions)
+        # The sums over groups may be long, and their worst case would hide a whole term.
+        model: Model = "tight" if it.subject == "parameters" else "worst-case"
+        found = compare(narrow, outputs, it.session.conventions, model)
         return bool(found) and all(worst.ratio <= 1 for worst in found.values())
 
     usual = case.but(data="normal", scale=4.0, eps=1e-5)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
-from itertools import chain
+from itertools import chain, cycle, islice
 from math import ceil, isqrt
 from statistics import fmean, median_low
 
@@ -11,7 +11,7 @@ from normspec.cases.case import Case
 from normspec.diagnosis.conditions import variations
 from normspec.diagnosis.conditions.examples import FAINT, PROPOSALS, Examples
 from normspec.diagnosis.conditions.features import RANK_FEATURE, Feature
-from normspec.diagnosis.conditions.sizes import Size
+from normspec.diagnosis.conditions.sizes import Size, dimensions, rebuilt
 from normspec.diagnosis.conditions.terms import Term, narrowest
 
 _SHARP = 4
@@ -194,7 +194,9 @@ class Challenge:
             if self._term.test == "multiple":
                 yield self._at(size, partial(odd_multiple, units[0]), beside=(part, step))
             elif part in size.parts:
-                yield self._examples.propose(partial(self._rounder, size, part), self._term)
+                for other in (each for each in size.parts if each >= part):
+                    vary = partial(self._rounder, size, (part, other))
+                    yield self._examples.propose(vary, self._term)
 
     def _of_power(self, size: Size) -> Iterator[Case | None]:
         def power(further: int, value: int) -> int:
@@ -202,10 +204,12 @@ class Challenge:
 
         return (self._at(size, partial(power, further)) for further in (0, -1, 1, 2, 4, 6))
 
-    def _rounder(self, size: Size, part: int, case: Case, _: int) -> Case:
-        """The case with a size that is a multiple, by a change to one of its parts alone."""
-        value = size.read(case)
-        return variations.scaled(case, part, self._term.value // (value & -value))
+    def _rounder(self, size: Size, parts: tuple[int, int], case: Case, _: int) -> Case:
+        """The case with a size that is a multiple, of which these parts share the factors of 2."""
+        sizes = [n | (part in size.parts) for part, n in enumerate(dimensions(case))]
+        for part in islice(cycle(parts), self._term.value.bit_length() - 1):
+            sizes[part] *= 2
+        return rebuilt(case, sizes)
 
     def _of_bound(self, size: Size) -> Iterator[Case | None]:
         examples, edge = self._examples, self._term.value

@@ -58,6 +58,9 @@ def _settle(examples: Examples, *, compiles: bool) -> Condition:
     challenges = filter(None, map(withstood.get, examples.terms))
     proven = {t: c.otherwise_wrong for c in challenges if not c.outdated and (t := c.proven())}
     whole = sum(results) >= _FRESH - 1 and len(proven) == len(examples.terms)
+    # A limit that could not be bisected is stated widely, and may take in calls that pass.
+    stepped = {term.trait for term in proven if term.test == "multiple"}
+    whole &= all(term in examples.terms or term.trait in stepped for term in proven)
     # Where another output fails on the same path but for a term, one fault spoils both.
     kept = tuple(term for term, share in proven.items() if share < 0.5) or tuple(proven)
     whole &= all(term in kept or share == 1 for term, share in proven.items())
