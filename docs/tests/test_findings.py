@@ -16,7 +16,8 @@ from normspec_adapters.backends import BUILTINS
 
 DOCS = Path(__file__).parents[1]
 FINDINGS = tomllib.loads((DOCS / "findings/findings.toml").read_text(encoding="utf-8"))["finding"]
-RECORDED = {path.stem: normspec.load_reports(path)[0] for path in DOCS.glob("results/*.json")}
+REPORTS = [normspec.load_reports(path)[0] for path in DOCS.glob("results/*.json")]
+RECORDED = {report.backend.target: report for report in REPORTS}
 
 # The part of each recorded run that is made again. A function gets the same cases in a dtype
 # whatever else is selected, so the two can be compared. Backends that compile each shape get only
@@ -147,6 +148,8 @@ def test_the_scripts_still_show_their_faults(family):
             pytest.skip(f"{package} is not installed")
     if family == "tinygrad" and not shutil.which(os.environ.get("CC", "clang")):
         pytest.skip("clang is not installed")
+    if family == "cuda" and not shutil.which("nvidia-smi"):
+        pytest.skip("there is no GPU")
     # A process for each framework, since they change its global settings.
     scripts = [p for p in sorted(DOCS.glob(f"findings/{family}_*.py")) if "bitwise" not in p.name]
     code = "import runpy, sys\nfor path in sys.argv[1:]: runpy.run_path(path)"
