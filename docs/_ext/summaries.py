@@ -16,7 +16,7 @@ from normspec.render.tables.summary import summary
 from normspec_adapters.operators import DTYPES, OPS
 
 FOLDER = "compare"
-HEADLINE = ("torch", "jax", "flax", "keras", "tensorflow", "onnxruntime", "numpy")
+HEADLINE = ("torch", "torch:cuda", "jax", "flax", "keras", "tensorflow", "onnxruntime", "numpy")
 EVERYTHING = Choice()
 
 
