@@ -51,7 +51,6 @@ def page(run: Run, report: Report) -> str:
 
 def _facts(report: Report) -> str:
     backend, settings = report.backend, report.settings
-    cases = sum(result.cases for result in report.results)
     run = [f"{settings.profile} profile", f"seed {settings.seed}", *limits(report)]
     fused = dict.fromkeys(r.clause for r in report.results if r.area == FUSED and r.cases)
     orders = (f"{op}: {order}" for op, order in observed_rounding(report).items())
@@ -62,9 +61,13 @@ def _facts(report: Report) -> str:
         "Fused clauses judged": ", ".join(fused),
         "Order of rounding observed": "; ".join(orders),
         "Specification": report.spec_version,
-        "Run": f"normspec {report.suite_version}, {', '.join(run)}; {cases:,} cases judged",
+        "Run": f"normspec {report.suite_version}, {', '.join(run)}; {report.cases:,} cases judged",
     }
     command = f"normspec run {backend.target} --profile {settings.profile} --seed {settings.seed}"
+    command += "".join(f" --op {op}" for op in settings.ops)
+    command += (
+        "".join(f" --dtype {dtype}" for dtype in settings.dtypes) + " --giant" * settings.giant
+    )
     rows = "".join(f"<dt>{name}</dt><dd>{text(fact)}</dd>" for name, fact in facts.items() if fact)
     return f'<dl class="facts">{rows}<dt>Command</dt><dd><code>{text(command)}</code></dd></dl>'
 

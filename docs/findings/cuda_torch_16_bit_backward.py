@@ -1,6 +1,6 @@
-"""On CUDA, the backward of PyTorch's 16-bit BatchNorm and InstanceNorm rounds on the way.
+"""On CUDA, the backward of PyTorch's float16 BatchNorm and InstanceNorm overflows.
 
-It works out dy · (x − mean) in x's dtype, which overflows float16 although dx is small.
+With x and dy near 300, dx is small, and comes out as NaN.
 """
 
 import torch

@@ -1,6 +1,6 @@
-"""On CUDA, PyTorch's bfloat16 BatchNorm and InstanceNorm round the partial sums of dbias.
+"""On CUDA, PyTorch's bfloat16 BatchNorm and InstanceNorm lose digits of dbias.
 
-So a float32 dbias, which is just the sum of dy, is no better than bfloat16.
+A float32 dbias is just the sum of dy, and is right to only about three digits.
 """
 
 import torch

@@ -1,4 +1,4 @@
-"""On CUDA too, PyTorch's GroupNorm refuses one value, and InstanceNorm an empty batch.
+"""On CUDA, PyTorch's GroupNorm refuses one value, and InstanceNorm an empty batch.
 
 Both calls have a result by the formula.
 """

@@ -1,4 +1,4 @@
-"""On CUDA too, PyTorch takes a negative ε, and its BatchNorm refuses ε = 0.
+"""On CUDA, PyTorch takes a negative ε, and its BatchNorm refuses ε = 0.
 
 Only BatchNorm checks ε.
 """

@@ -1,4 +1,4 @@
-"""On CUDA, PyTorch's float16 InstanceNorm rounds more than once for very many examples.
+"""On CUDA, PyTorch's float16 InstanceNorm is less accurate for very many examples.
 
 Each example here is the same, and so should y be, whatever their number.
 """

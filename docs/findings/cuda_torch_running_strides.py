@@ -1,6 +1,6 @@
 """On CUDA, PyTorch's BatchNorm does not update running statistics that are not contiguous.
 
-With a weight, a bias and three axes or more, it updates a copy.
+The same call does update contiguous ones.
 """
 
 import torch
