@@ -65,9 +65,8 @@ def _facts(report: Report) -> str:
     }
     command = f"normspec run {backend.target} --profile {settings.profile} --seed {settings.seed}"
     command += "".join(f" --op {op}" for op in settings.ops)
-    command += (
-        "".join(f" --dtype {dtype}" for dtype in settings.dtypes) + " --giant" * settings.giant
-    )
+    command += "".join(f" --dtype {dtype}" for dtype in settings.dtypes)
+    command += " --giant" * settings.giant
     rows = "".join(f"<dt>{name}</dt><dd>{text(fact)}</dd>" for name, fact in facts.items() if fact)
     return f'<dl class="facts">{rows}<dt>Command</dt><dd><code>{text(command)}</code></dd></dl>'
 

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from functools import partial
-from itertools import chain, cycle, islice
+from itertools import chain, combinations_with_replacement, cycle, islice
 from math import ceil, isqrt
 from statistics import fmean, median_low
 
@@ -190,13 +190,12 @@ class Challenge:
         for unit in (*units[:1] * 2, *units):
             yield self._at(size, partial(odd_multiple, unit))
         # It may really be about a part of this size, or about a product that this is part of.
-        for part in self._examples.free:
-            if self._term.test == "multiple":
+        if self._term.test == "multiple":
+            for part in self._examples.free:
                 yield self._at(size, partial(odd_multiple, units[0]), beside=(part, step))
-            elif part in size.parts:
-                for other in (each for each in size.parts if each >= part):
-                    vary = partial(self._rounder, size, (part, other))
-                    yield self._examples.propose(vary, self._term)
+        else:
+            for pair in combinations_with_replacement(size.parts, 2):
+                yield self._examples.propose(partial(self._rounder, size, pair), self._term)
 
     def _of_power(self, size: Size) -> Iterator[Case | None]:
         def power(further: int, value: int) -> int:
