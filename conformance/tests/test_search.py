@@ -2,6 +2,7 @@
 
 import os
 import time
+from functools import cache
 from itertools import pairwise
 
 import hypothesis
@@ -11,9 +12,9 @@ from hypothesis import configuration
 
 import normspec
 import normspec_reference as reference
-from normspec.cases.cost import Meter
+from normspec.cases.cost import CALL, Meter
 from normspec.cases.factors.sizes import dimensions
-from normspec.cases.geometry import plainest
+from normspec.cases.geometry import extent, plainest
 from normspec.cases.plan import EFFORTS, endless, plans
 from normspec.cases.space import EVERYTHING
 from normspec.checks.catalogue import CHECKS
@@ -336,8 +337,32 @@ def test_each_band_that_is_left_out_keeps_its_own_reason():
     assert omissions.words() == ["no width over 32768: declined", "no width over 65536: too large"]
 
 
-@pytest.mark.parametrize("op", ["layer_norm", "group_norm"])
+@cache
+def planned(op):
+    """The cases of a standard run's array of code paths, none of which is made."""
+    plan, *_ = plans(plainest(op, "float32"), EVERYTHING, EFFORTS["standard"], seed=0)
+    meter, cases = Meter(), []
+    for row, choices in plan.rows(meter, endless([range(0, 64, 3)], 0)):
+        cases.append(case := plan.space.case(row, choices))
+        meter.spent += (CALL + case.size) * (1 + len(case.steps))
+        plan.cover(row, plan.space.row(case))
+    return cases
+
+
+@pytest.mark.parametrize("op", ["rms_norm", "group_norm"])
 def test_some_calls_are_as_large_as_a_models(op):
-    plan = plans(plainest(op, "float32"), EVERYTHING, EFFORTS["standard"], seed=0)[-1]
-    row, choices = next(plan.rows(Meter(), endless([(1, 2, 3)], 0)))
-    assert plan.space.case(row, choices).size >= 2**19
+    assert sum(case.size >= 2**20 for case in planned(op)) >= 10
+
+
+@pytest.mark.parametrize(
+    ("op", "on_path"),
+    [
+        ("rms_norm", lambda c: extent(c)[0] % 256 == 0 and extent(c)[1] > 1024),
+        ("batch_norm", lambda c: c.shape[0] % 32 == 0 and c.mask != "none"),
+        ("instance_norm", lambda c: extent(c)[1] % 256 == 0 and c.weight == "none"),
+        ("instance_norm", lambda c: c.shape[c.channel_axis] > 4096 and c.bias == "none"),
+        ("group_norm", lambda c: c.shape[c.channel_axis] > 32 * c.num_groups > 32),
+    ],
+)
+def test_whole_tiles_and_many_channels_are_planned_for(op, on_path):
+    assert sum(map(on_path, planned(op))) >= 3

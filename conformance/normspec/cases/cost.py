@@ -8,7 +8,7 @@ from normspec.cases.case import Case
 from normspec.cases.geometry import extent
 from normspec.cases.interpreted import rows
 
-CALL = 60_000
+CALL = 120_000
 """The fixed cost of a call. The unit is what a kernel spends on one element."""
 JUDGING = 2
 """The cost of filling and judging one distinct element."""

@@ -36,16 +36,14 @@ class Effort(NamedTuple):
     """How many cases Hypothesis tries on its way towards the largest error."""
     sequences: int = 0
     """How many runs its state machine makes."""
-    large: float = 0
-    """For an array of the largest calls alone, which lie beyond many thresholds at once."""
 
 
 EFFORTS = {
-    "quick": Effort(125, 8, 2, 2**21),
-    "standard": Effort(1550, 50, 3, 5 * 2**20, 20, 3, large=600),
-    "thorough": Effort(22_000, 600, 3, 2**24, 500, 60, large=4000),
+    "quick": Effort(95, 8, 2, 2**21),
+    "standard": Effort(1500, 45, 3, 5 * 2**20, 20, 3),
+    "thorough": Effort(15_500, 550, 3, 2**24, 500, 60),
 }
-COMPILATIONS = {"quick": (8, 6), "standard": (52, 34), "thorough": (160, 120)}
+COMPILATIONS = {"quick": (8, 6), "standard": (55, 36), "thorough": (160, 120)}
 """For a backend that compiles, how many shapes the first array has: over axes, and by channel."""
 
 _INTERPRETED = {
@@ -59,7 +57,7 @@ kind, and each dtype gets other cases, so the two that models mostly run in get 
 _FEATURE = {2: 0.15, 3: 0.07}
 """By strength, the weight of a feature beside a size, whose many levels are the harder to cross."""
 _NOISE = 0.2
-_SMALL, _LARGE = 2**15, 2**19
+_SMALL = 2**15
 _EVERY_LEVEL = 20
 """Rows enough for that, since a row has a level of every factor."""
 _VARIATIONS = 4
@@ -74,7 +72,6 @@ def effort_of(profile: str, plain: Case, costs: Costs) -> Effort:
             pairs=effort.pairs + 2 * COMPILATION / CALL,
             strength=2,
             largest=min(effort.largest, 2**21),
-            large=0,
         )
     share = _SHARES[plain.dtype] if profile == "standard" else 1
     return effort._replace(paths=effort.paths * share)
@@ -92,7 +89,6 @@ class Plan:
         strength: int = 2,
         largest: float = np.inf,
         *,
-        smallest: float = 0,
         costs: Costs = EAGER,
         most_rows: float = np.inf,
     ) -> None:
@@ -104,7 +100,7 @@ class Plan:
             rows = least[:, 0] if base.over_axes else rows_by_channel(base, *least.T[:2])
         each = costs.of(elements, distinct_elements(elements, groups), groups, rows)
         # These are the least of their bands, which end at up to four times as many.
-        within = (smallest <= elements) & (elements <= largest) & (2 * rows <= Ceiling().rows)
+        within = (elements <= largest) & (2 * rows <= Ceiling().rows)
         self.covering = Covering(space, weigh, np.where(within, each, np.inf), strength)
 
     def rows(self, meter: Meter, draws: Iterator[Choices]) -> Iterator[tuple[Row, Choices]]:
@@ -142,7 +138,7 @@ def plans(
     costs: Costs = EAGER,
     limits: Limits = NO_LIMITS,
 ) -> list[Plan]:
-    """The arrays of code paths, of all pairs and of large calls, and one for each given shape."""
+    """The arrays of code paths and of all pairs, and one for each given shape."""
     space, rng = Space(base, has, limits=limits), np.random.default_rng(seed)
 
     def on_paths(factor: Factor, level: Level) -> float:
@@ -155,10 +151,6 @@ def plans(
             return factor is not FIRST and (factor.free or factor is MASK or not costs.compiles)
         return factor.name.endswith(("band", "shape")) * 0.3
 
-    def when_large(factor: Factor, level: Level) -> float:
-        # So few rows cannot meet the widths of all models.
-        return on_paths(factor, level) * (0.1 if factor.name.endswith("exact") else 1)
-
     def with_shape(factor: Factor, level: Level) -> float:
         return (10 if "plain" in level.values else 1) if factor in space.features else 100
 
@@ -170,8 +162,6 @@ def plans(
         # For a backend that compiles, its rows all have one shape.
         Plan(small, base, in_pairs, effort.pairs, 2, cheap, costs=costs._replace(compiles=False)),
     ]
-    if effort.large:
-        made.append(Plan(space, base, when_large, effort.large, 2, largest, smallest=_LARGE))
     for shape in _readings(base, has, shapes):
         own = Space(base, has, shape, limits)
         # Every level meets the shape, whatever that costs. Pairs of them do if it is cheap.

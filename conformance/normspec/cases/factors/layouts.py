@@ -81,8 +81,8 @@ def _layout(
 _OF_X = [
     (_GAPS, 1.5),
     (["stepped"], 1.2),
-    (["transposed"], 0.7),
-    (["offset"], 1.5),
+    (["transposed"], 1.1),
+    (["offset"], 1.4),
     (["channels-last"], 0.4),
 ]
 _OF_PARAMETERS = [(["stepped"], 1.0), (["offset"], 0.1), (["transposed", "padded"], 0.0)]
@@ -100,7 +100,7 @@ FACTORS = (
             (_STEPS, 0.7),
             (["offset"], 0.2),
             (["channels-last"], 0.3),
-            (_REPEATING, 0.2),
+            (_REPEATING, 0.5),
             (["reversed"], 0.0),
         ],
     ),

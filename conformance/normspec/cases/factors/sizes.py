@@ -111,7 +111,7 @@ _OVER_AXES = (
         "number of rows",
         lambda case: extent(case)[0],
         (0, 1, 8, 32, 128, 512, 1024, 4096, 16384, _GRID, 2**17),
-        {1: 0.5, 2: 0.1, 8: 0.5},
+        {1: 0.5, 2: 0.1, 8: 0.3, 256: 0.4},
         _count_clause,
     ),
     _dimension(
@@ -125,12 +125,16 @@ _OVER_AXES = (
 )
 _BY_CHANNEL = (
     _dimension(
-        "batch size", _batch, (0, 1, 8, 64, 256, 1024, 4096, 2**15), {1: 0.3, 8: 0.3}, _count_clause
+        "batch size",
+        _batch,
+        (0, 1, 8, 64, 256, 1024, 4096, 2**15),
+        {1: 0.3, 8: 0.15, 32: 0.2},
+        _count_clause,
     ),
     _dimension(
         "number of channels",
         _channels,
-        (0, 4, 32, 128, 512, 1024, 2048, 8192),
+        (0, 4, 32, 128, 512, 1024, 2048, 4096, 8192),
         {1: 1, 8: 0.5, 32: 1},
         _width_clause,
         _MODEL_CHANNELS,
@@ -139,7 +143,7 @@ _BY_CHANNEL = (
         "spatial size",
         lambda case: case.size // max(_batch(case) * _channels(case), 1),
         (0, 1, 16, 64, 256, 1024, 4096, 16384, 2**16, 2**18),
-        {1: 1, 4: 0.5, 32: 1},
+        {1: 1, 4: 0.5, 32: 0.5, 256: 0.5},
         _width_clause,
     ),
 )

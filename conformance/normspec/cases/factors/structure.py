@@ -1,5 +1,6 @@
 """Factors of the rank of x, its axes, and how it falls into groups."""
 
+from bisect import bisect_left
 from functools import lru_cache
 from math import gcd, isqrt
 from typing import Literal
@@ -104,7 +105,7 @@ def _with_sign(case: Case, negative: bool, _: float) -> Case:
 
 def _grouping(channels: int, groups: int) -> str:
     each = channels // groups
-    return "one" if groups == 1 else "each" if each == 1 else "few" if each < 4 else "many"
+    return "one" if groups == 1 else ("each", "few", "some", "many")[bisect_left((1, 3, 32), each)]
 
 
 def _with_grouping(case: Case, kind: str, fraction: float) -> Case:
@@ -228,7 +229,7 @@ RANK = Factor(
     [
         *(
             Level([rank], f"x has {rank} axes", weight, cause="rank")
-            for rank, weight in {2: 0.4, 3: 0.4, 4: 0.25, 5: 0.2}.items()
+            for rank, weight in {2: 0.55, 3: 0.4, 4: 0.25, 5: 0.3}.items()
         ),
         # Nearly all images are square, and only then can height and width be mistaken in silence.
         Level(["square"], "x is a batch of square images", 0.25, cause="square"),
@@ -242,7 +243,8 @@ RANK = Factor(
 GROUPING = Factor(
     "grouping",
     (
-        Level(["many"], "a group has 4 channels or more", 1),
+        Level(["some"], "a group has 4 to 32 channels", 1),
+        Level(["many"], "a group has over 32 channels", 0.7),
         Level(["few"], "a group has 2 or 3 channels", 0.5),
         Level(["each"], "a group has one channel", 0.3, cost=0.3),
         Level(["one"], "there is one group", 0.3),
