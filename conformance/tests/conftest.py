@@ -5,7 +5,7 @@ import textwrap
 import pytest
 
 from normspec.diagnosis.conditions import Condition
-from normspec.diagnosis.faults import unexplained
+from score import ending_when_caught, undiagnosed
 
 
 @pytest.fixture(autouse=True)
@@ -34,10 +34,17 @@ def without_conditions(monkeypatch):
 
 
 @pytest.fixture
-def without_diagnosis(monkeypatch):
+def without_diagnosis():
     """The same, for tests that read only the results, and no cause."""
-    explain = "normspec.runner.worker.Worker.explain"
-    monkeypatch.setattr(explain, lambda _, findings: [*map(unexplained, findings)])
+    with undiagnosed():
+        yield
+
+
+@pytest.fixture
+def until_caught():
+    """For tests that ask only whether something fails."""
+    with ending_when_caught():
+        yield
 
 
 @pytest.fixture

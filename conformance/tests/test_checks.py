@@ -39,7 +39,7 @@ def test_no_clause_id_starts_another():
 
 
 @pytest.mark.parametrize("clause", sorted(set(clauses()) - {"size.index-range"}))
-@pytest.mark.usefixtures("without_diagnosis")
+@pytest.mark.usefixtures("until_caught")
 def test_the_check_fails_on_a_kernel_that_breaks_its_clause(clause):
     kernel = BREAKS[clause]
     options = {"clauses": [clause], "dtypes": [one_dtype(kernel)]}

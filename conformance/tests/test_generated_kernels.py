@@ -12,7 +12,7 @@ import pytest
 
 from normspec.cases.case import Case
 from normspec.results.records import Cause, Cell, Failure
-from score_generated import Card, Score, print_totals, score
+from score_generated import Card, Score, is_caught, print_totals, score
 from zoo.generated import FUNCTIONS, KINDS, Generated, draw, faulty_function, generate
 from zoo.generated.judge import breaks
 from zoo.generated.kinds import Fault
@@ -197,6 +197,13 @@ def test_a_block_must_be_that_of_the_fault():
 def test_a_real_run_is_scored():
     scored = score(3, 1, "quick", all_dtypes=False)
     assert [card.verdict for card in scored.cards] == [Verdict(true_cause=True, whole=True)]
+
+
+def test_the_count_is_of_faults_alone(monkeypatch):
+    assert is_caught(3, 1, "quick")
+    monkeypatch.setattr(Generated, "functions", Generated.mended)
+    monkeypatch.setattr(Generated, "dtypes", ["float32"])
+    assert not is_caught(3, 1, "quick")
 
 
 def test_unreadable_words_are_listed_and_count_as_false(capsys):

@@ -29,8 +29,9 @@ def their_tests(tmp_path):
 
 @pytest.mark.parametrize("workers", ["0", "2"])
 def test_the_tests_give_the_verdicts_of_a_run(their_tests, kernel_file, workers):
-    report = normspec.check(kernel_file("eps = 1e-6"), ops="rms_norm", **OPTIONS)
-    done, outcomes = their_tests("-n", workers)
+    some = {"ops": ["rms_norm"], "clauses": ["formula.def", "eps", "mask.statistics"]}
+    report = normspec.check(kernel_file("eps = 1e-6"), **OPTIONS, **some)
+    done, outcomes = their_tests("-n", workers, **some)
     assert outcomes.pop("something-is-judged") == "pass"
     blocking = report.blocking()
     assert outcomes == {

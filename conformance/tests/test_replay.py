@@ -47,7 +47,8 @@ def test_a_case_survives_being_written_as_a_word():
 
 def test_the_printed_command_fails_until_the_kernel_is_mended(cli, kernel_file, tmp_path):
     path = kernel_file("eps = 1e-6", name="my kernel's.py")
-    output = cli("run", path.name, "--dtype", "float32", "--clause", "eps.value").stdout
+    options = ("--dtype", "float32", "--clause", "eps.value", "--profile", "quick")
+    output = cli("run", path.name, *options).stdout
     line, _worst = (line for line in output.splitlines() if "normspec replay" in line)
     words = shlex.split(line)[1:]
     assert cli(*words, "--script", "bug.py").returncode == 1
@@ -85,7 +86,9 @@ def test_a_script_fails_on_the_fault_and_passes_without_it(tmp_path, name):
     kernel, target = (FAULTY | MISS_A_SHOULD)[name], tmp_path / "target.py"
     top = f"import sys\nsys.path.append({str(Path(__file__).parent)!r})\nfrom zoo import *\n"
     target.write_text(f"{top}globals().update((FAULTY | MISS_A_SHOULD)[{name!r}].functions)")
-    failure = normspec.check(target, dtypes=one_dtype(kernel), clauses=kernel.clause).failures[0]
+    options = {"dtypes": one_dtype(kernel), "clauses": kernel.clause}
+    reports = (normspec.check(target, profile=each, **options) for each in ("quick", "standard"))
+    failure = next(failure for report in reports for failure in report.failures)
     assert not script_of(target, encode(failure.check, failure.case), tmp_path / "bug.py").passed
     last_line = run_script(tmp_path / "bug.py").stderr.splitlines()[-1]
     assert failure.message.removeprefix("raised ") == last_line or "AssertionError" in last_line

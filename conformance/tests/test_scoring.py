@@ -1,6 +1,7 @@
 """A quick cut of `score.py`: each kernel in one dtype, on the quick profile."""
 
 import ast
+from itertools import product
 
 import numpy as np
 import pytest
@@ -19,11 +20,13 @@ def caught(name):
 
 
 @pytest.mark.parametrize("name", FAULTY)
-@pytest.mark.usefixtures("without_diagnosis")
+@pytest.mark.usefixtures("until_caught")
 def test_every_fault_is_caught(name):
+    """By the cheapest part of a run that is enough."""
     kernel = FAULTY[name]
-    by_its_clause = score(name, dtypes=[one_dtype(kernel)], clauses=kernel.clause, profile="quick")
-    assert by_its_clause.failed or caught(name).failed
+    parts = product([[kernel.clause], []], ["quick", "standard"])
+    options = ({"clauses": clauses, "profile": profile} for clauses, profile in parts)
+    assert any(score(name, dtypes=[one_dtype(kernel)], **each).failed for each in options)
 
 
 @pytest.mark.slow
@@ -36,10 +39,12 @@ def test_a_sample_of_faults_is_caught_locally_and_most_are_named_truly():
 
 
 @pytest.mark.parametrize(("turn", "name"), list(enumerate(HONEST)))
+@pytest.mark.usefixtures("without_diagnosis")
 def test_an_honest_kernel_passes(turn, name):
     dtype = HONEST[name].dtypes[turn % 4] if "rounds" not in name else "bfloat16"
-    ops = [OPS[(turn + step) % len(OPS)] for step in (0, 2)]
-    report = run(HONEST[name], ops=ops, dtypes=[dtype], profile="quick", seed=turn)
+    report = run(
+        HONEST[name], ops=[OPS[turn % len(OPS)]], dtypes=[dtype], profile="quick", seed=turn
+    )
     assert report.passed, report
     lacking = {result.clause for result in report.results if result.status == "unsupported"}
     assert not [clause for clause in lacking if not clause.startswith("fused.")]

@@ -76,6 +76,7 @@ def strided(array):
         lambda x, rows, width, **_: strided(x) and rows > 128 and width == 512,
     ],
 )
+@pytest.mark.usefixtures("until_caught")
 def test_a_feature_is_crossed_with_each_size(condition):
     assert failed(zeros_when(condition))
 
@@ -87,6 +88,7 @@ def test_a_feature_is_crossed_with_each_size(condition):
         ("group_norm", lambda x: len(x) > 1 and x[0].size >= 64 * 64 * x.shape[1] and x.ndim > 2),
     ],
 )
+@pytest.mark.usefixtures("until_caught")
 def test_two_sizes_are_large_together(op, wrong):
     kernel = backward(op, lambda dx, *others, x, dy: (dx * (not wrong(x)), *others))
     assert "size.gradient" in failed(kernel)
@@ -102,6 +104,7 @@ def test_a_backend_that_compiles_gets_model_widths_and_every_clause_in_few_shape
 
 
 @pytest.mark.parametrize("position", [1234, 5000, 9998])
+@pytest.mark.usefixtures("until_caught")
 def test_one_term_of_a_long_row_counts(position):
     def layer_norm(x, weight, bias, *, eps):
         wide = x.astype(np.float64)
@@ -117,6 +120,7 @@ def test_one_term_of_a_long_row_counts(position):
 
 
 @pytest.mark.parametrize("place", [2, 3])
+@pytest.mark.usefixtures("until_caught")
 def test_one_term_of_a_long_dbias_counts(place):
     def twice(dx, dweight, dbias, *, x, dy):
         if dbias is None or dbias.shape != x.shape[-1:] or x.size < 40_000 * dbias.size:
@@ -146,6 +150,7 @@ def test_a_weight_cached_by_its_address_is_found_stale(least):
     assert "earlier-call" in {failure.cause.kind for failure in report.failures if failure.cause}
 
 
+@pytest.mark.usefixtures("until_caught")
 def test_a_large_output_in_a_reused_buffer_is_found():
     buffers = {}
 
@@ -165,6 +170,7 @@ def test_the_very_first_call_is_judged():
 
 
 @pytest.mark.parametrize("profile", ["quick", "standard"])
+@pytest.mark.usefixtures("until_caught")
 def test_the_users_shape_meets_every_feature(profile):
     for feature in (lambda bias, **_: bias is None, lambda x, weight, **_: strided(weight)):
         kernel = zeros_when(lambda x, f=feature, **call: x.shape == (3, 777) and f(x=x, **call))
@@ -208,6 +214,7 @@ LIMITS = normspec.Limits(ranks=[4], axes=[1], bias=False, max_width=2048, width_
 
 
 @pytest.mark.parametrize("limits", [normspec.Limits(), LIMITS])
+@pytest.mark.usefixtures("until_caught")
 def test_a_backend_that_takes_little_is_searched_inside_that(limits):
     def adapter(*arguments):
         return normspec.Adapter(name="", functions=[image_norm(*arguments)], limits=limits)
@@ -225,6 +232,7 @@ def test_a_backend_that_takes_little_is_searched_inside_that(limits):
 
 @pytest.mark.parametrize("limits", [normspec.Limits(), normspec.Limits(bias=False)])
 @pytest.mark.parametrize("factor", [1, 0.5])
+@pytest.mark.usefixtures("until_caught")
 def test_a_layer_without_a_bias_has_its_gradients_judged(limits, factor):
     def layer_norm(x, weight, bias, *, eps):
         if bias is not None:

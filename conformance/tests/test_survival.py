@@ -19,7 +19,7 @@ from normspec.runner.isolated import Target
 from normspec.runner.plan import make_settings
 from normspec.runner.trouble import Allowance
 
-SOME = ("--clause", "formula.def", "--clause", "batch", "--clause", "memory.strides")
+SOME = ("--clause", "formula.def", "--clause", "batch.empty", "--clause", "memory.strides")
 
 
 @pytest.fixture

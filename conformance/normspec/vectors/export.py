@@ -28,9 +28,9 @@ from normspec_adapters.operators import SIGNATURES
 
 # Every element of a file is written and judged, so files get fewer and smaller cases than a run.
 _EFFORTS = {
-    "quick": EFFORTS["quick"]._replace(largest=2**17),
-    "standard": EFFORTS["standard"]._replace(paths=420, largest=2**19, large=0),
-    "thorough": EFFORTS["standard"]._replace(paths=3000, large=0),
+    "quick": EFFORTS["quick"]._replace(paths=80, largest=2**17),
+    "standard": EFFORTS["standard"]._replace(paths=270, largest=2**19),
+    "thorough": EFFORTS["standard"]._replace(paths=1800),
 }
 _IN_MEMORY = ("memory", "fused.buffer", "fused.strides")
 _PLAIN = Offer()

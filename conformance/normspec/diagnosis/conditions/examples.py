@@ -11,7 +11,7 @@ import numpy as np
 
 from normspec.backend.support import capabilities, kernel_for
 from normspec.cases.case import Case
-from normspec.cases.cost import CALL, COMPILATION, EAGER, INTERPRETED_ROW, Meter
+from normspec.cases.cost import COMPILATION, EAGER, INTERPRETED_ROW, Meter
 from normspec.cases.geometry import extent, is_valid, squared
 from normspec.diagnosis.conditions.features import LONG_AXES, SQUARE, features_of
 from normspec.diagnosis.conditions.sizes import Size, free_dimensions, sizes_of
@@ -63,7 +63,7 @@ class Examples:
         self._experiment, self._values, self._seeds = experiment, values, count(first.seed + 1)
         self._diagnosis = diagnosis
         self._meter, self._tries = Meter(session.costs), 0
-        usual = 4 * EAGER.of(first.size, 0, extent(first)[0]) + CALL
+        usual = 3 * EAGER.of(first.size, 0, extent(first)[0])
         self._budget = _COMPILATIONS * COMPILATION if session.compiles else _TRIES * usual
         if session.interpreted and not session.compiles:
             self._budget = _INTERPRETED_ROWS * INTERPRETED_ROW
