@@ -29,7 +29,7 @@ def their_tests(tmp_path):
 
 @pytest.mark.parametrize("workers", ["0", "2"])
 def test_the_tests_give_the_verdicts_of_a_run(their_tests, kernel_file, workers):
-    some = {"ops": ["rms_norm"], "clauses": ["formula.def", "eps", "mask.statistics"]}
+    some = {"ops": ["rms_norm"], "clauses": ["formula.def", "eps", "accuracy.bound", "mask.stat"]}
     report = normspec.check(kernel_file("eps = 1e-6"), **OPTIONS, **some)
     done, outcomes = their_tests("-n", workers, **some)
     assert outcomes.pop("something-is-judged") == "pass"
