@@ -115,6 +115,7 @@ def test_a_script_fails_on_the_fault_and_passes_without_it(tmp_path, name):
         ("onnxruntime", "op=layer_norm/dtype=float16/shape=2,4", False),
     ],
 )
+@pytest.mark.slow
 def test_a_script_for_a_framework_spells_out_its_adapter(tmp_path, target, case, fails):
     result = script_of(target, f"formula.definition/{case}", tmp_path / "bug.py")
     done = run_script(tmp_path / "bug.py")

@@ -39,6 +39,7 @@ def statistics(names, framework, variable):
 
 
 # One test runs them all, so that only one worker pays for the imports and the compiling.
+@pytest.mark.slow
 def test_every_port_matches_its_source():
     for source, target in permutations(FRAMEWORKS, 2):
         for op in OPERATORS:
