@@ -242,3 +242,25 @@ def test_autodiff_tries_each_parameter_without_the_other(absent):
 
     report = normspec.check(layer_norm, arrays="torch", dtypes="float32", profile="quick")
     assert "affine.optional" in {result.clause for result in report.blocking()}
+
+
+@pytest.mark.usefixtures("until_caught")
+def test_the_search_of_the_backward_takes_the_paths_of_the_forward_too():
+    def layer_norm(x, weight, bias, *, eps):
+        is_wrong = x.requires_grad and bias is None and x.shape[-1] == 768
+        return right(x, weight, bias, eps) + is_wrong
+
+    report = normspec.check(layer_norm, arrays="torch", dtypes="float32", profile="quick")
+    assert "y[" in messages(report)
+
+
+@pytest.mark.parametrize(
+    ("change", "differentiates"), [(lambda y: y, True), (torch.Tensor.detach, False)]
+)
+def test_a_forward_outside_autograd_keeps_its_whole_budget(change, differentiates):
+    def layer_norm(x, weight, bias, *, eps):
+        return change(right(x, weight, bias, eps))
+
+    session = Session(load_target(layer_norm, arrays="torch"))
+    assert session.differentiates(PLAIN.but(dy="none")) == differentiates
+    assert not session.differentiates(PLAIN)

@@ -130,6 +130,14 @@ class Session:
         taken = present and self._form(plain) is not None
         return taken and not (plain.backward and self._has_dead_forward(plain))
 
+    def differentiates(self, plain: Case) -> bool:
+        """Whether this is a forward from which autodiff makes a backward that gives results."""
+        backward = plain.but(dy="random")
+        kernel = self.adapter.kernels.get(backward.function)
+        if plain.backward or not (kernel and kernel.derived):
+            return False
+        return self.takes(backward) and self.ever_answers(backward)
+
     def has(self, plain: Case) -> frozenset[str]:
         """What a function has of all that factors need, once it has been called."""
         gives_amax = "amax" in self._returns[plain.function, plain.dtype]

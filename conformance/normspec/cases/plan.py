@@ -40,7 +40,7 @@ class Effort(NamedTuple):
 
 EFFORTS = {
     "quick": Effort(95, 8, 2, 2**21),
-    "standard": Effort(1500, 45, 3, 5 * 2**20, 20, 3),
+    "standard": Effort(3000, 45, 3, 5 * 2**20, 20, 3),
     "thorough": Effort(15_500, 550, 3, 2**24, 500, 60),
 }
 COMPILATIONS = {"quick": (8, 6), "standard": (55, 36), "thorough": (160, 120)}
@@ -64,7 +64,8 @@ _VARIATIONS = 4
 """How many cases share one compilation."""
 
 
-def effort_of(profile: str, plain: Case, costs: Costs) -> Effort:
+def effort_of(profile: str, plain: Case, costs: Costs, *, differentiated: bool = False) -> Effort:
+    """A `differentiated` forward is also run, and its y judged, in the search of its backward."""
     effort = (_INTERPRETED if costs.interpreted else EFFORTS)[profile]
     if costs.compiles:
         effort = effort._replace(
@@ -73,8 +74,8 @@ def effort_of(profile: str, plain: Case, costs: Costs) -> Effort:
             strength=2,
             largest=min(effort.largest, 2**21),
         )
-    share = _SHARES[plain.dtype] if profile == "standard" else 1
-    return effort._replace(paths=effort.paths * share)
+    share = _SHARES[plain.dtype] / (2 if differentiated and costs == EAGER else 1)
+    return effort._replace(paths=effort.paths * share) if profile == "standard" else effort
 
 
 class Plan:

@@ -54,7 +54,9 @@ class Search:
         self._session, self._shapes, self._plain = session, settings.shapes, plain
         self._base = session.suit(offered(session.adapter.kernels[plain.function], plain))
         self._has, self._main = session.has(plain), SUBJECTS[plain.outputs[0]]
-        self._effort = effort_of(settings.profile, plain, session.costs)
+        self._effort = effort_of(
+            settings.profile, plain, session.costs, differentiated=session.differentiates(plain)
+        )
         self._ledger = Ledger(session, selected, known)
         self._meter = Meter(session.costs)
         self._seeds = count(seed := seed_of(settings.seed, plain), 10)
