@@ -5,7 +5,7 @@ import textwrap
 import pytest
 
 from normspec.diagnosis.conditions import Condition
-from score import ending_when_caught, undiagnosed
+from shortcuts import ending_when_caught, undiagnosed
 
 
 @pytest.fixture(autouse=True)

@@ -6,15 +6,12 @@ python conformance/tests/score.py [--profile NAME] [--seed N ...] [--matrix] [NA
 import argparse
 import sys
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from itertools import product
 from unittest.mock import patch
 
 import normspec
-from normspec.diagnosis.faults import unexplained
-from normspec.runner.ledger import Ledger
-from normspec.runner.worker import Worker
 from normspec.spec import clauses
 from zoo import FAULTY, FAULTY_FUSED, HONEST, HONEST_FUSED
 from zoo.causes import TRUE_CAUSES
@@ -47,18 +44,6 @@ def one_dtype(kernel):
 
 def run(kernel, **options):
     return normspec.check(kernel.functions, conventions=kernel.conventions, **options)
-
-
-def undiagnosed():
-    """Failures are then reported as they were found."""
-    return patch.object(Worker, "explain", lambda _, findings: [*map(unexplained, findings)])
-
-
-@contextmanager
-def ending_when_caught():
-    """The same, and a search ends once it has made a MUST fail: it is then the start of a run."""
-    with undiagnosed(), patch.object(Ledger, "never_gives", lambda own, _: bool(own.findings)):
-        yield
 
 
 def score(name, seed=0, *, pinned=True, **options):

@@ -15,7 +15,7 @@ from normspec.checks.catalogue import CHECKS
 from normspec.diagnosis.blame import attempt
 from normspec.results.records import worst_rank
 from normspec_adapters.targets import load_target
-from score import ending_when_caught
+from shortcuts import ending_when_caught
 from zoo import generated
 from zoo.fused import generated as generated_fused
 from zoo.generated.verdicts import Verdict, judge
@@ -87,17 +87,20 @@ def recurs(kernel, failure):
     return bool(outcome and outcome.problems)
 
 
-def failures(kernel, dtypes, fused, **options):
+def run(kernel, functions, **options):
+    return normspec.check(functions, ops=kernel.operator, conventions=kernel.conventions, **options)
+
+
+def failures(kernel, fused, **options):
     """Those that cover a MUST which the right kernel passes, and those of the right kernel."""
-    options |= {"ops": [kernel.operator], "dtypes": dtypes, "conventions": kernel.conventions}
-    report = normspec.check(kernel.functions(), **options)
+    report = run(kernel, kernel.functions(), **options)
     if not broken(report):
         return [], []
     found = covering(report, broken(report))
     # A plain kernel without its fault is the reference, and needs no whole run to clear it.
     if not fused and not any(recurs(kernel, failure) for failure in found):
         return found, []
-    right = normspec.check(kernel.mended(), **options)
+    right = run(kernel, kernel.mended(), **options)
     return covering(report, broken(report) - broken(right)), covering(right, broken(right))
 
 
@@ -106,7 +109,7 @@ def score(seed, index, profile, all_dtypes, fused=False):
     # Dtypes run independently, so a fault that one of them catches is caught by a whole run too.
     runs = [kernel.dtypes] if all_dtypes else [[dtype] for dtype in kernel.dtypes]
     for dtypes in runs:
-        found, false = failures(kernel, dtypes, fused, profile=profile, seed=index)
+        found, false = failures(kernel, fused, dtypes=dtypes, profile=profile, seed=index)
         refusals += map(printed, false)
         if found:
             break
@@ -119,9 +122,9 @@ def score(seed, index, profile, all_dtypes, fused=False):
 def is_caught(seed, index, profile):
     """Whether a plain kernel fails a MUST, without the time that scoring its cards takes."""
     kernel = generated.draw(seed, index)
-    options = {"ops": [kernel.operator], "profile": profile, "seed": index}
+    options = {"profile": profile, "seed": index}
     with ending_when_caught():
-        reports = (normspec.check(kernel.functions(), dtypes=[d], **options) for d in kernel.dtypes)
+        reports = (run(kernel, kernel.functions(), dtypes=d, **options) for d in kernel.dtypes)
         return any(map(broken, reports))
 
 
@@ -179,8 +182,9 @@ def main():
     parser.add_argument("--seed", type=int, nargs="+", action="extend", help="default 0")
     parser.add_argument("--number", type=int, default=100, help="kernels for each seed")
     parser.add_argument("--index", type=int, nargs="+", help="only these kernels of each seed")
-    parser.add_argument("--fused", action="store_true", help="fused kernels; prints their cards")
-    parser.add_argument("--count", action="store_true", help="only count the plain ones caught")
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--fused", action="store_true", help="fused kernels; prints their cards")
+    either.add_argument("--count", action="store_true", help="only count the plain ones caught")
     parser.add_argument("--profile", default="standard")
     parser.add_argument("--jobs", type=int, help="worker processes; default one a core")
     parser.add_argument("--list", action="store_true", help="print each kernel as it is scored")

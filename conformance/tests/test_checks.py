@@ -21,6 +21,7 @@ from normspec_adapters import NotApplicable
 from normspec_adapters.operators import DTYPES, OPS
 from normspec_adapters.targets import load_target
 from score import one_dtype, run
+from shortcuts import quick_first
 from zoo import FAULTY, FAULTY_FUSED, HONEST, MISS_A_SHOULD
 
 KERNELS = [*FAULTY.values(), *FAULTY_FUSED.values(), *MISS_A_SHOULD.values()]
@@ -39,11 +40,11 @@ def test_no_clause_id_starts_another():
 
 
 @pytest.mark.parametrize("clause", sorted(set(clauses()) - {"size.index-range"}))
-@pytest.mark.usefixtures("until_caught")
+@pytest.mark.usefixtures("without_diagnosis")
 def test_the_check_fails_on_a_kernel_that_breaks_its_clause(clause):
     kernel = BREAKS[clause]
     options = {"clauses": [clause], "dtypes": [one_dtype(kernel)]}
-    reports = (run(kernel, profile=profile, **options) for profile in ("quick", "standard"))
+    reports = quick_first(run, kernel, **options)
     failing = ({r.op for r in each.results if r.failed and r.clause == clause} for each in reports)
     (op,) = next(filter(None, failing))
     right = replace(kernel, functions=kernel.mended) if kernel.mended else HONEST["careful"]

@@ -14,6 +14,7 @@ from normspec.results.replay import decode, encode, replay_command
 from normspec.runner.rerun import Recorder, read_case, rerun
 from normspec_adapters.targets import load_target
 from score import one_dtype
+from shortcuts import quick_first
 from zoo import FAULTY, MISS_A_SHOULD
 
 # Runs a script as if normspec were not installed.
@@ -87,7 +88,7 @@ def test_a_script_fails_on_the_fault_and_passes_without_it(tmp_path, name):
     top = f"import sys\nsys.path.append({str(Path(__file__).parent)!r})\nfrom zoo import *\n"
     target.write_text(f"{top}globals().update((FAULTY | MISS_A_SHOULD)[{name!r}].functions)")
     options = {"dtypes": one_dtype(kernel), "clauses": kernel.clause}
-    reports = (normspec.check(target, profile=each, **options) for each in ("quick", "standard"))
+    reports = quick_first(normspec.check, target, **options)
     failure = next(failure for report in reports for failure in report.failures)
     assert not script_of(target, encode(failure.check, failure.case), tmp_path / "bug.py").passed
     last_line = run_script(tmp_path / "bug.py").stderr.splitlines()[-1]

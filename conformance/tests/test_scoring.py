@@ -8,15 +8,15 @@ import pytest
 
 from normspec_adapters.operators import OPS
 from score import Score, one_dtype, print_matrix, run, score
+from shortcuts import quick_first
 from zoo import FAULTY, HONEST, MISS_A_SHOULD
 from zoo.causes import TRUE_CAUSES
 
 
 def caught(name):
     """By the quick profile if that is enough, which saves most of the time."""
-    dtypes = [one_dtype(FAULTY[name])]
-    quick = score(name, dtypes=dtypes, profile="quick")
-    return quick if quick.failed else score(name, dtypes=dtypes)
+    scores = quick_first(score, name, dtypes=[one_dtype(FAULTY[name])])
+    return next(each for each in scores if each.failed)
 
 
 @pytest.mark.parametrize("name", FAULTY)

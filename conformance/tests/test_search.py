@@ -12,7 +12,7 @@ from hypothesis import configuration
 
 import normspec
 import normspec_reference as reference
-from normspec.cases.cost import CALL, Meter
+from normspec.cases.cost import EAGER, Meter
 from normspec.cases.factors.sizes import dimensions
 from normspec.cases.geometry import extent, plainest
 from normspec.cases.plan import EFFORTS, endless, plans
@@ -150,7 +150,7 @@ def test_a_weight_cached_by_its_address_is_found_stale(least):
     assert "earlier-call" in {failure.cause.kind for failure in report.failures if failure.cause}
 
 
-@pytest.mark.usefixtures("until_caught")
+@pytest.mark.usefixtures("without_diagnosis")
 def test_a_large_output_in_a_reused_buffer_is_found():
     buffers = {}
 
@@ -352,7 +352,7 @@ def planned(op):
     meter, cases = Meter(), []
     for row, choices in plan.rows(meter, endless([range(0, 64, 3)], 0)):
         cases.append(case := plan.space.case(row, choices))
-        meter.spent += (CALL + case.size) * (1 + len(case.steps))
+        meter.spent += EAGER.of(case.size, 0, extent(case)[0]) * (1 + len(case.steps))
         plan.cover(row, plan.space.row(case))
     return cases
 
