@@ -2,10 +2,12 @@
 
 Some take only 4-D x, only channels last, no bias, or only multiples of 128. Most cases would be
 wasted on them, so each is put in a form that they do take. A rewrite leaves alone a case that is
-already unusual in that respect, since that is what the case is about.
+already unusual in that respect, since that is what the case is about, and a width or rank that the
+backend turns out to take.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import product
 
@@ -19,9 +21,28 @@ from normspec_adapters import Limits
 Form = tuple[Change, ...]
 
 
-def in_form(form: Form, case: Case) -> Case:
-    for rewrite in form if form and is_valid(case) else ():
-        case = rewrite(case)
+@dataclass(frozen=True)
+class _OneOfMany:
+    """A rewrite to a width or rank that a backend takes, which says nothing of the others."""
+
+    rewrite: Change
+    like: Callable[[Case, Case], Case]
+    """Gives the second case the width or rank of the first."""
+
+    def __call__(self, case: Case) -> Case:
+        return self.rewrite(case)
+
+
+def in_form(form: Form, case: Case, takes: Callable[[Form], bool] = lambda _: False) -> Case:
+    """`takes` says whether the backend takes the plain call in some other form."""
+    for at, rewrite in enumerate(form if form and is_valid(case) else ()):
+        rewritten = rewrite(case)
+        is_needless = (
+            isinstance(rewrite, _OneOfMany)
+            and rewritten != case
+            and takes((*form[:at], partial(rewrite.like, case), *form[at + 1 :]))
+        )
+        case = case if is_needless else rewritten
     return case
 
 
@@ -31,8 +52,8 @@ def forms(limits: Limits, near: Form | None = None, widths: Sequence[int] = ()) 
     ranks = sorted(limits.ranks or (2, 3, 4, 5), key=lambda rank: rank != 4)
     axes = partial(_over, tuple(limits.axes or (1,)))
     kinds: list[list[Change]] = [
-        [partial(_multiple_of, step) for step in multiples],
-        [partial(_with_rank, rank) for rank in ranks],
+        [_OneOfMany(partial(_multiple_of, step), _as_wide) for step in multiples],
+        [_OneOfMany(partial(_with_rank, rank), _of_same_rank) for rank in ranks],
         [partial(_with_channel_axis, limits.channel_axis or -1), axes, _stored_channels_last],
         [setting(bias="none"), setting(weight="none", bias="none", wide_parameters=False)],
         [_wide_parameters],
@@ -44,7 +65,8 @@ def forms(limits: Limits, near: Form | None = None, widths: Sequence[int] = ()) 
         return
     every = (tuple(filter(None, each)) for each in product(*([None, *kind] for kind in kinds)))
     yield from sorted(every, key=len)
-    yield from ((partial(_of_width, width),) for width in (*widths, *sizes.MODEL_WIDTHS))
+    for width in (*widths, *sizes.MODEL_WIDTHS):
+        yield (_OneOfMany(partial(_of_width, width), _as_wide),)
 
 
 def probes(case: Case) -> Iterator[Case]:
@@ -64,16 +86,29 @@ def _usual_axes(case: Case) -> bool:
     return not (AXES if case.over_axes else CHANNEL_AXIS).index(case)
 
 
+def _width_axis(case: Case) -> int:
+    return (case.axes[-1] if case.over_axes else case.channel_axis) % len(case.shape)
+
+
+def _as_wide(other: Case, case: Case) -> Case:
+    width = other.shape[_width_axis(other)]
+    return resized(case, _width_axis(case), width).but(num_groups=other.num_groups)
+
+
+def _of_same_rank(other: Case, case: Case) -> Case:
+    return RANK.at(case, max(len(other.shape), 2))
+
+
 def _multiple_of(step: int, case: Case) -> Case:
-    axis = case.axes[-1] if case.over_axes else case.channel_axis
-    rounded = resized(case, axis % len(case.shape), -(-case.shape[axis] // step) * step)
+    axis = _width_axis(case)
+    rounded = resized(case, axis, -(-case.shape[axis] // step) * step)
     # A pinned case of many channels, each of one value, is not worth a thousand times its size.
     return rounded if is_valid(rounded) and rounded.size <= max(2 * case.size, 2**20) else case
 
 
 def _of_width(width: int, case: Case) -> Case:
     small = case.over_axes and len(case.axes) == 1 and case.size <= 2**10
-    return resized(case, case.axes[0] % len(case.shape), width) if small else case
+    return resized(case, _width_axis(case), width) if small else case
 
 
 def _with_rank(rank: int, case: Case) -> Case:

@@ -1,7 +1,7 @@
 """A backend, as the checks see it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import partial
@@ -76,6 +76,7 @@ class Session:
         self.shapes: Sequence[tuple[int, ...]] = ()
         """The user's own, whose widths may be the only ones that it takes."""
         self._forms: dict[Case, Form | None] = {}
+        self._taken: dict[Case, bool] = {}
         self._answers: dict[tuple[str, str], bool] = {}
         """Whether a function gives a result on any call in a dtype, once that is known."""
         self._outside: set[tuple[str, str]] = set()
@@ -232,18 +233,20 @@ class Session:
         return self._forms[usual]
 
     def _first_taken(self, usual: Case, near: Form | None) -> Form | None:
-        tried: set[Hashable] = set()
-        for form in self._candidates(usual, near):
-            if (case := in_form(form, usual)) not in tried:
-                tried.add(case)
-                with suppress(Unsupported, NotApplicable):
-                    outcome = judge(self.invoke(self.fill(case)), self.conventions)
-                    self.first_failures += [outcome] * bool(outcome.problems)
-                    self._returns[usual.function, usual.dtype] |= outcome.outputs.keys() & _FURTHER
-                    if any(problem.raised for problem in outcome.problems):
-                        self._raised.add(usual)
-                    return form
-        return None
+        return next(filter(partial(self._takes_in, usual), self._candidates(usual, near)), None)
+
+    def _takes_in(self, usual: Case, form: Form) -> bool:
+        """Whether the backend takes a plain case in this form."""
+        if (case := in_form(form, usual)) not in self._taken:
+            self._taken[case] = False
+            with suppress(Unsupported, NotApplicable):
+                outcome = judge(self.invoke(self.fill(case)), self.conventions)
+                self.first_failures += [outcome] * bool(outcome.problems)
+                self._returns[usual.function, usual.dtype] |= outcome.outputs.keys() & _FURTHER
+                if usual not in self._forms and any(each.raised for each in outcome.problems):
+                    self._raised.add(usual)
+                self._taken[case] = True
+        return self._taken[case]
 
     def _candidates(self, usual: Case, near: Form | None) -> Iterator[Form]:
         """Each form ends with the change that gives a case the keywords that it must have."""
@@ -252,7 +255,8 @@ class Session:
             yield from ((*form, each) for each in (every if len(form) < 3 else every[:2]))
 
     def _in_form(self, case: Case, usual: Case) -> Case:
-        return in_form(self._form(usual) or (next(completions(self.adapter, usual)),), case)
+        form = self._form(usual) or (next(completions(self.adapter, usual)),)
+        return in_form(form, case, partial(self._takes_in, usual))
 
     def forward_of(self, call: Call) -> Call:
         """The forward call whose outputs a backward is given."""
