@@ -15,7 +15,7 @@ def quoted(error: BaseException) -> str:
     return printable(f"{type(error).__name__}: {error}", 300)
 
 
-def listed(phrases: Sequence[str]) -> str:
+def listed(phrases: Sequence[str], word: str = "and") -> str:
     """Such as "a and b", or "a, b, and c"."""
     *most, last = phrases or [""]
-    return f"{', '.join(most)}{',' * (len(most) > 1)} and {last}" if most else last
+    return f"{', '.join(most)}{',' * (len(most) > 1)} {word} {last}" if most else last

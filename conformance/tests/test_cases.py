@@ -60,7 +60,7 @@ def test_every_level_can_be_had_and_names_a_real_clause(function):
     space = space_of(function, "bfloat16")
     assert len(space.factors) <= MOST_FACTORS
     named = {factor.name: factor for factor in space.factors}
-    roomy = space.row(space.plain.but(shape=(12, 30) if space.plain.over_axes else (6, 72, 30)))
+    roomy = space.row(space.plain.but(shape=(12, 30) if space.plain.over_axes else (6, 96, 30)))
     roomy |= {named["rank"]: 2, named["mask"]: 1, named["data"]: 1}
     roomy |= {named["axes"]: 1} if "axes" in named else {}
     # Some strides need an axis of size 1, as a group of one value has.

@@ -257,6 +257,46 @@ def test_an_omission_names_the_limit_and_no_band_that_was_taken(multiple):
     assert "no multiple of" in repr(report)
 
 
+def taking(takes, calls):
+    def rms_norm(x, weight, *, eps):
+        if not takes(x):
+            raise normspec.Unsupported
+        calls.append(x.shape)
+        return reference.rms_norm(x, weight, axes=(-1,), eps=eps)
+
+    return rms_norm
+
+
+@pytest.mark.parametrize(
+    ("takes", "widths", "omission"),
+    [
+        (lambda n: n in (768, 1024), {768, 1024}, "no width over 1024"),
+        (lambda n: n.bit_count() == 1, {2048, 8192, 65536}, "not every width"),
+        (lambda n: n % 64 == 0, {64, 192}, "no call where the width is no multiple of 32"),
+        (lambda n: n > 512, {768}, "no call where the width is from 2 to 512"),
+    ],
+)
+def test_one_width_is_not_declined_for_another(takes, widths, omission):
+    report = check(taking(lambda x: takes(x.shape[-1]), calls := []), dtypes="float16")
+    (coverage,) = report.coverage
+    assert widths <= {shape[-1] for shape in calls}
+    assert f"{omission}: declined" in coverage.left_out
+    assert not [line for line in coverage.left_out if "rows" in line]
+
+
+def test_one_rank_is_not_declined_for_another():
+    report = check(taking(lambda x: x.ndim in (3, 4), calls := []), profile="quick")
+    assert {len(shape) for shape in calls} == {3, 4}
+    assert "3 axes" not in str(report.coverage)
+
+
+def test_a_shape_that_is_taken_is_judged_and_replayed_as_it_is():
+    kernel = taking(lambda x: x.shape[-1] in (1000, 1024), calls := [])
+    assert check(kernel, shapes=[(8, 1000)], profile="quick").exit_status() == 0
+    normspec.replay(kernel, "formula.definition/op=rms_norm/dtype=float32/shape=7,1000")
+    assert calls[-1] == (7, 1000)
+
+
 @pytest.mark.parametrize("limits", [{"ranks": 4}, {"max_width": 0}, {"bias": "no"}, {"axes": []}])
 def test_a_mistyped_limit_is_refused(limits):
     with pytest.raises(normspec.SetupError, match=f"The limit `{next(iter(limits))}` must be"):
@@ -297,7 +337,7 @@ def test_the_callers_hypothesis_is_left_alone(tmp_path, monkeypatch):
 
     monkeypatch.chdir(tmp_path)
     before = state()
-    report = check(layer_norm(), seed=12345)
+    report = check(layer_norm(), seed=12345, dtypes="float64")
     assert (state(), os.listdir()) == (before, [])
     assert report.hypothesis_version == hypothesis.__version__
 
@@ -335,7 +375,7 @@ def test_a_level_that_raises_takes_no_other_with_it():
 
     report = normspec.check([layer_norm(), layer_norm_backward], dtypes="float32", profile="quick")
     left_out = [line for coverage in report.coverage for line in coverage.left_out]
-    assert left_out == ["no call where the batch is empty: left out after it failed"]
+    assert left_out == ["no further call where the batch is empty: such calls have failed"]
 
 
 def test_each_band_that_is_left_out_keeps_its_own_reason():
@@ -369,6 +409,7 @@ def test_some_calls_are_as_large_as_a_models(op):
         ("batch_norm", lambda c: c.shape[0] % 32 == 0 and c.mask != "none"),
         ("instance_norm", lambda c: extent(c)[1] % 256 == 0 and c.weight == "none"),
         ("instance_norm", lambda c: c.shape[c.channel_axis] > 4096 and c.bias == "none"),
+        ("group_norm", lambda c: c.num_groups == 32 and extent(c)[1] > 2048 and len(c.shape) == 4),
         ("group_norm", lambda c: c.shape[c.channel_axis] > 32 * c.num_groups > 32),
     ],
 )

@@ -127,21 +127,24 @@ class Covering:
         self._refresh(sizes)
 
     def exclude(self, row: Row) -> None:
-        """Plan no more rows that have this one level, or these two."""
-        numbers = self._numbered(row)
+        """Plan no more rows that have this one level, these two, or these of sizes alone."""
+        numbers, is_of_sizes = self._numbered(row), row.keys() <= {*self._size_factors}
         if len(numbers) == len(row) == 1:
             self._weights[numbers] = 0
         elif len(numbers) == len(row) == 2:
             self._bar(*numbers)
-        else:
+        elif not is_of_sizes:
             return
         # A level goes too if all that is left of some other factor conflicts with it.
         for owner in set(self._owners[self._is_feature]):
             own = self._owners == owner
             if (left := own & (self._weights > 0)).any():
                 self._weights *= own | self._allowed[:, left].any(1)
-        gone = np.isin(self._shapes, numbers).sum(1) == len(numbers)
-        self._estimates[gone], self._shape_pairs[gone], self._shape_triples[gone] = -np.inf, 0, 0
+        if is_of_sizes:
+            columns = [*map(self._size_factors.index, row)]
+            gone = (self._shape_levels[:, columns] == [*row.values()]).all(1)
+            self._estimates[gone] = -np.inf
+            self._shape_pairs[gone] = self._shape_triples[gone] = 0
         for weights, wanted in zip((self._pairs, self._triples), self._wanted(), strict=True):
             weights *= wanted > 0
         self._refresh(np.arange(self._sizes))

@@ -89,10 +89,15 @@ class Space:
             return [at for at, each in enumerate(factor.levels) if each.values[0] in taken]
         return [at for at, each in enumerate(factor.levels) if each.needs in ("", *self._has)]
 
-    def case(self, row: Row, choices: Choices, largest: int = 2**62) -> Case:
-        """A case at the row's levels, or as near to them as they can be had together."""
+    def case(
+        self, row: Row, choices: Choices, largest: int = 2**62, *, sizes: tuple[int, ...] = ()
+    ) -> Case:
+        """A case at the row's levels, or as near to them as they can be had together.
+
+        With `sizes`, one for each dimension, none are drawn.
+        """
         fractions = {f: c / (CHOICES - 1) for f, c in zip(self.factors, cycle(choices))}
-        fields: dict[str, object] = {"shape": self._shape(row, fractions, largest)}
+        fields: dict[str, object] = {"shape": sizes or self._shape(row, fractions, largest)}
         changes = []
         for factor in self.features:
             values = factor.levels[row[factor]].values
@@ -107,6 +112,10 @@ class Space:
             changed = put(case, value, rest)
             case = changed if changed.size <= max(largest, case.size) else case
         return fitted(self._limits, case.but(training=True) if case.running == "none" else case)
+
+    def least(self, dimension: sizes.Dimension, row: Row) -> int:
+        """The least size along a dimension at the row's levels."""
+        return int(_nearest(dimension, row)[0])
 
     def compatible(self, row: Row) -> Row:
         """The row, with each factor that conflicts with another back at its first level."""
@@ -149,14 +158,14 @@ class Space:
         if not self.dimensions:
             shape: tuple[int, ...] = self.sizes[0].levels[row[self.sizes[0]]].values[0]
             return shape
-        options = [_nearest(each, tuple(row[f] for f in each.factors)) for each in self.dimensions]
+        options = [_nearest(each, row) for each in self.dimensions]
         return sizes.drawn_shape(
             options, [fractions[each.band] for each in self.dimensions], largest
         )
 
 
-def _nearest(dimension: sizes.Dimension, levels: tuple[int, ...]) -> Array:
-    options = sizes.options(dimension)
+def _nearest(dimension: sizes.Dimension, row: Row) -> Array:
+    options, levels = sizes.options(dimension), tuple(row[f] for f in dimension.factors)
     if levels in options:
         return options[levels]
 

@@ -19,6 +19,9 @@ from normspec_adapters.operators import DTYPES, OPS
 if TYPE_CHECKING:
     from normspec.results.report import Report
 
+_TELLING = ("over", "multiple", "width")
+"""The words of the omissions that are shown first."""
+
 
 def missing_gradients(report: Report) -> list[str]:
     """A sentence for the operators that have no gradient at all, for each reason."""
@@ -55,7 +58,7 @@ def coverage(report: Report, most: int) -> Iterator[Text]:
             omissions.setdefault(line, []).append(each)
     lines = sorted(
         omissions,
-        key=lambda line: ("over" not in line, "multiple" not in line, -len(omissions[line])),
+        key=lambda line: (*(word not in line for word in _TELLING), -len(omissions[line])),
     )
     for line in lines[:most]:
         ops = dict.fromkeys(each.function.removesuffix("_backward") for each in omissions[line])

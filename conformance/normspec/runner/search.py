@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from functools import partial
 from itertools import count, product
 from typing import NamedTuple
 
@@ -18,13 +19,12 @@ from normspec.diagnosis.blame import Finding, attempt
 from normspec.oracle.judge import observed_order
 from normspec.oracle.outcome import SUBJECTS, Outcome
 from normspec.results.records import Coverage, Settings, Support
+from normspec.runner.declines import Declines
 from normspec.runner.ledger import Ledger
-from normspec.runner.omissions import Omissions
+from normspec.runner.omissions import FAILED, Omissions
 from normspec.runner.tally import Tally
 from normspec_adapters import NotApplicable, Unsupported
 
-_LEAST = (0,)
-"""The choices that take the first value of every level."""
 _STRIKES = 2
 """After this many failures that are put down to a level, it is left out, lest it hide others."""
 
@@ -124,9 +124,10 @@ class Search:
             at = factor.index(finding.case)
             is_blamed = finding.clause == factor.charge(finding.case, self._main)
             if is_blamed and at not in (0, self._space.base[factor]):
-                self._leave_out({factor: at}, "left out after it failed")
+                self._leave_out({factor: at}, FAILED)
 
     def _follow(self, plan: Plan) -> None:
+        declines = Declines(plan.space, self._base, partial(self._put, plan, {}))
         for row, choices in plan.rows(self._meter, self._draws):
             if not self._can_go_on:
                 return
@@ -134,10 +135,14 @@ class Search:
             if not self._ledger.wants(row, case):
                 self._meter.spent += CALL + case.size
                 plan.cover(row, row)
-            elif reason := self._put(plan, row, case):
+            elif self._put(plan, row, case):
                 # It covers nothing, so its combinations are planned again with other levels.
                 plan.cover(row, {})
-                self._learn(plan, row, reason)
+                self._meter.spent += CALL
+                for levels, declined, reason in declines.behind(row, self._taken):
+                    self._ledger.decline(levels, declined, reason)
+                    why = "declined" if isinstance(reason, Unsupported) else str(reason)
+                    self._leave_out(levels, why)
 
     def _put(self, plan: Plan, planned: Row, case: Case) -> Exception | None:
         """Run a case and account for it, or return the reason that it is declined."""
@@ -147,12 +152,11 @@ class Search:
                 raise Unsupported("it takes such calls only in another form")
             outcome = values(self._session, case)
         except (Unsupported, NotApplicable) as reason:
-            self._meter.spent += CALL / 4
             return reason
         # Not quite the row that was planned, perhaps: a transposed vector is contiguous.
         row = plan.space.row(case)
         problem = outcome.problem(self._main)
-        plan.cover(planned, row if outcome.outputs and (not problem or problem.weak) else {})
+        plan.cover(planned or row, row if outcome.outputs and (not problem or problem.weak) else {})
         self._taken.update(row.items())
         self._largest = max(self._largest, case.size)
         if outcome.outputs or outcome.problems:
@@ -169,51 +173,7 @@ class Search:
                 if factor.name == name and at not in (0, self._space.base.get(factor)):
                     self._strikes[factor, at] += 1
                     if self._strikes[factor, at] == _STRIKES:
-                        self._leave_out({factor: at}, "left out after it failed")
-
-    def _learn(self, plan: Plan, row: Row, reason: Exception) -> None:
-        """Leave out the levels for which a row was declined."""
-        # A limit may lie inside a band, or concern only one of a level's values.
-        if not self._put_least(plan, row):
-            return
-        row, levels, reason = self._fewest_declined(plan, row, reason)
-        self._ledger.decline(levels, plan.space.case(row, _LEAST), reason)
-        why = "declined" if isinstance(reason, Unsupported) else str(reason)
-        self._leave_out(levels, why)
-        for band in (d.band for d in plan.space.dimensions if levels.keys() == {d.band}):
-            # It may be the first beyond a limit, which is worth saying in so many words.
-            for at in range(levels[band] + 1, len(band.levels)):
-                if not self._put_least(plan, row | {band: at}):
-                    break
-                self._leave_out({band: at}, why)
-
-    def _put_least(self, plan: Plan, row: Row) -> Exception | None:
-        return self._put(plan, row, plan.space.case(row, _LEAST))
-
-    def _fewest_declined(
-        self, plan: Plan, row: Row, reason: Exception
-    ) -> tuple[Row, Row, Exception]:
-        """The simplest row that is still declined, its unusual levels, and the reason."""
-        space = plan.space
-        # Levels that have been taken before are seldom to blame, and so go back all at once.
-        taken = [f for f in space.features if (f, row[f]) in self._taken]
-        # The roundest size in a band is the likeliest to be taken, unless only one size is.
-        usual = space.base | {
-            f: len(f.levels) - 1 for d in space.dimensions for f in d.factors if f is d.step
-        }
-        usual |= {d.exact: 0 for d in space.dimensions if d.exact in usual}
-        usual = space.base if self._put_least(plan, usual) else usual
-        for factors in (taken, *([factor] for factor in row)):
-            simpler = row | {factor: usual[factor] for factor in factors}
-            if simpler != row and (again := self._put_least(plan, simpler)):
-                row, reason = simpler, again
-        made = space.row(space.case(row, _LEAST))
-        for d in space.dimensions:
-            if d.step in row and row.get(d.band) != usual.get(d.band):
-                row[d.step] = made[d.step]  # That band may lack the usual step.
-        # A user's own shape has no simpler level to go back to.
-        levels = {f: at for f, at in row.items() if at != usual[f]} or {space.sizes[0]: 0}
-        return row, levels, reason
+                        self._leave_out({factor: at}, FAILED)
 
     def _leave_out(self, levels: Row, why: str) -> None:
         self._omissions.add(levels, why)

@@ -33,6 +33,7 @@ class Dimension(NamedTuple):
     """A size by which kernels choose their code, and its factors."""
 
     noun: str
+    size: Callable[[Case], int]
     band: Factor
     step: Factor
     """The largest of some steps that divides it."""
@@ -42,6 +43,11 @@ class Dimension(NamedTuple):
     @property
     def factors(self) -> list[Factor]:
         return [*(each for each in (self.exact, self.step) if len(each.levels) > 1), self.band]
+
+    def levels_of(self, size: int) -> dict[Factor, int]:
+        """The level of each factor at a size."""
+        levels = next(levels for levels, sizes in options(self).items() if size in sizes)
+        return dict(zip(self.factors, levels, strict=True))
 
 
 def _dimension(
@@ -80,6 +86,7 @@ def _dimension(
     known = [Level([n], f"the {noun} is {n}", exact[n]) for n in sorted(exact)]
     return Dimension(
         noun,
+        size,
         of("band", [*map(band, bands)], lambda n: bands[bisect_left(edges, n, 1, len(bands)) - 1]),
         of("step", [step(*pair) for pair in pairwise([*ordered, 0])], lambda n: _step(n, ordered)),
         of("exact", [Level([0], f"the {noun} is not that of a model"), *known], lambda n: n),
@@ -186,6 +193,21 @@ def options(dimension: Dimension) -> dict[tuple[int, ...], Array]:
     return found
 
 
+def sizes_at(dimension: Dimension, levels: Mapping[Factor, int]) -> list[Array]:
+    """Those of the `options` that have some levels."""
+    return [
+        sizes
+        for own, sizes in options(dimension).items()
+        if all(levels.get(f, at) == at for f, at in zip(dimension.factors, own, strict=True))
+    ]
+
+
+def roundest(sizes: Array | Sequence[int]) -> int:
+    """The first of the sizes that have the most factors of 2."""
+    each = np.asarray(sizes)
+    return int(each[(each & -each).argmax()])
+
+
 def drawn_shape(
     candidates: Sequence[Array], fractions: Sequence[float], largest: int
 ) -> tuple[int, ...]:
@@ -198,8 +220,7 @@ def drawn_shape(
         # The ends of a band lie next to a power of two, and so get more than their share.
         at = int(min(max(1.2 * fraction - 0.1, 0), 0.999) * within)
         # Real sizes are rounder than a level's step, so every other choice takes the roundest near.
-        near = sizes[at * (round(fraction * (CHOICES - 1)) % 2) : at + 1][::-1]
-        shape.append(int(near[(near & -near).argmax()]))
+        shape.append(roundest(sizes[at * (round(fraction * (CHOICES - 1)) % 2) : at + 1][::-1]))
     return tuple(shape)
 
 

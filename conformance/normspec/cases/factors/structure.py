@@ -11,6 +11,9 @@ from normspec.cases.factor import SAME, Factor, Level, setting
 from normspec.cases.factors.arguments import TRAINING
 from normspec.cases.geometry import extent, flattened, forms, groups_of, permuted, plain, resized
 
+_USUAL_GROUPS = 32
+"""Nearly every model's GroupNorm has so many."""
+
 
 @lru_cache(maxsize=1024)
 def _divisors(n: int) -> list[int]:
@@ -105,14 +108,17 @@ def _with_sign(case: Case, negative: bool, _: float) -> Case:
 
 def _grouping(channels: int, groups: int) -> str:
     each = channels // groups
+    if groups == _USUAL_GROUPS and each > 1:
+        return "usual"
     return "one" if groups == 1 else ("each", "few", "some", "many")[bisect_left((1, 3, 32), each)]
 
 
 def _with_grouping(case: Case, kind: str, fraction: float) -> Case:
     channels = case.shape[case.channel_axis]
-    fitting = [n for n in _divisors(channels) if _grouping(channels, n) == kind] or [1]
-    usual = 32 in fitting and fraction < 0.5
-    return case.but(num_groups=32 if usual else fitting[int(fraction * (len(fitting) - 0.01))])
+    fitting = [n for n in _divisors(channels) if _grouping(channels, n) == kind]
+    if not fitting and kind == "usual":
+        return _with_grouping(case, "some", fraction)
+    return case.but(num_groups=fitting[int(fraction * (len(fitting) - 0.01))] if fitting else 1)
 
 
 def _degeneracy(case: Case) -> str:
@@ -186,7 +192,15 @@ AXES = Factor(
     (
         Level(["last"], "the last axis is normalised", 1),
         Level(["trailing"], "there are several axes", 0.2, "axes.trailing", "several-axes"),
-        Level(["inner"], "the axis is 1", 0.15, "axes.any", "inner-axes", apart=True, cost=0.3),
+        Level(
+            ["inner"],
+            "the axis is 1 but not the last",
+            0.15,
+            "axes.any",
+            "inner-axes",
+            apart=True,
+            cost=0.3,
+        ),
         Level(["scattered"], "the axes are not the trailing ones", 0, "axes.any", "inner-axes"),
         Level(
             ["unsorted"],
@@ -244,6 +258,7 @@ GROUPING = Factor(
     "grouping",
     (
         Level(["some"], "a group has 4 to 32 channels", 1),
+        Level(["usual"], f"there are {_USUAL_GROUPS} groups of several channels", 1),
         Level(["many"], "a group has over 32 channels", 0.7),
         Level(["few"], "a group has 2 or 3 channels", 0.5),
         Level(["each"], "a group has one channel", 0.3, cost=0.3),

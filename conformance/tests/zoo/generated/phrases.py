@@ -141,7 +141,9 @@ FEATURES = {
     "axes": {
         "the last axis is normalised": lambda call: call.parameter_axes == (call.x.ndim - 1,),
         "there are several axes": lambda call: len(call.axes) > 1,
-        "the axis is 1": lambda call: call.parameter_axes == (1,),
+        "the axis is 1 but not the last": lambda call: (
+            call.parameter_axes == (1,) and call.x.ndim > 2
+        ),
         "the axes are not the trailing ones": lambda call: not is_trailing(call),
         "`axes` is not in ascending order": lambda call: any(np.diff(call.parameter_axes) < 0),
     },
