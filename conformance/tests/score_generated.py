@@ -5,7 +5,7 @@ Seeds below 100 are for development. Those from 1000 are held out for reporting.
 
 import argparse
 from collections import Counter, defaultdict
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 from typing import NamedTuple
 
@@ -15,7 +15,6 @@ from normspec.checks.catalogue import CHECKS
 from normspec.diagnosis.blame import attempt
 from normspec.results.records import worst_rank
 from normspec_adapters.targets import load_target
-from shortcuts import ending_when_caught
 from zoo import generated
 from zoo.fused import generated as generated_fused
 from zoo.generated.verdicts import Verdict, judge
@@ -119,15 +118,6 @@ def score(seed, index, profile, all_dtypes, fused=False):
     return Score(cards, len(kernel.path), kernel.kind, kernel.function, about, tuple(refusals))
 
 
-def is_caught(seed, index, profile):
-    """Whether a plain kernel fails a MUST, without the time that scoring its cards takes."""
-    kernel = generated.draw(seed, index)
-    options = {"profile": profile, "seed": index}
-    with ending_when_caught():
-        reports = (run(kernel, kernel.functions(), dtypes=d, **options) for d in kernel.dtypes)
-        return any(map(broken, reports))
-
-
 def share(scores, counts):
     number = sum(bool(counts(each)) for each in scores)
     return f"{number} of {len(scores)} ({number / max(len(scores), 1):.0%})"
@@ -182,9 +172,7 @@ def main():
     parser.add_argument("--seed", type=int, nargs="+", action="extend", help="default 0")
     parser.add_argument("--number", type=int, default=100, help="kernels for each seed")
     parser.add_argument("--index", type=int, nargs="+", help="only these kernels of each seed")
-    either = parser.add_mutually_exclusive_group()
-    either.add_argument("--fused", action="store_true", help="fused kernels; prints their cards")
-    either.add_argument("--count", action="store_true", help="only count the plain ones caught")
+    parser.add_argument("--fused", action="store_true", help="fused kernels; prints their cards")
     parser.add_argument("--profile", default="standard")
     parser.add_argument("--jobs", type=int, help="worker processes; default one a core")
     parser.add_argument("--list", action="store_true", help="print each kernel as it is scored")
@@ -196,9 +184,6 @@ def main():
     arguments = parser.parse_args()
     with ProcessPoolExecutor(arguments.jobs) as pool:
         jobs = product(arguments.seed or [0], arguments.index or range(arguments.number))
-        if arguments.count:
-            pending = [pool.submit(is_caught, *job, arguments.profile) for job in jobs]
-            return print("Caught:", share(pending, Future.result))
         options = arguments.profile, arguments.all_dtypes, arguments.fused
         pending = [pool.submit(score, *job, *options) for job in jobs]
         scores = []
@@ -206,7 +191,7 @@ def main():
             scores.append(each := future.result())
             if arguments.list or arguments.fused:
                 print("caught" if each.cards else "missed", each, flush=True)
-    return print_totals(scores, graded=not arguments.fused)
+    print_totals(scores, graded=not arguments.fused)
 
 
 if __name__ == "__main__":

@@ -87,7 +87,9 @@ def test_a_backend_with_channels_last_only_is_judged_in_that_form():
             raise normspec.Unsupported("channels last only")
         return normspec_reference.instance_norm(x, weight, bias, eps=1e-5, channel_axis=-1)
 
-    report = normspec.check(instance_norm, dtypes="float32", clauses=["formula.def", "eps.value"])
+    report = normspec.check(
+        instance_norm, dtypes="float32", clauses=["formula.def", "eps.value"], profile="quick"
+    )
     assert {r.clause: r.status for r in report.results if r.op == "instance_norm"}.items() >= {
         "formula.definition": "pass",
         "eps.value": "fail",

@@ -20,7 +20,7 @@ RELEASED = Path(__file__).parent / "released"
 def expecting(tmp_path):
     def check(text, kernel=FAULTY["empty-batch-raises"], **options):
         (tmp_path / "expected.toml").write_bytes(text.encode())
-        options = {"ops": ["rms_norm"], "clauses": ["batch.empty"]} | options
+        options = {"ops": ["rms_norm"], "clauses": ["batch.empty"], "profile": "quick"} | options
         return run(kernel, expect=tmp_path / "expected.toml", **options)
 
     return check

@@ -10,9 +10,11 @@ from functools import partial
 import numpy as np
 import pytest
 
+import normspec
+from count_generated import Calls
 from normspec.cases.case import Case
 from normspec.results.records import Cause, Cell, Failure
-from score_generated import Card, Score, is_caught, print_totals, score
+from score_generated import Card, Score, print_totals, score
 from zoo.generated import FUNCTIONS, KINDS, Generated, draw, faulty_function, generate
 from zoo.generated.judge import breaks
 from zoo.generated.kinds import Fault
@@ -199,11 +201,15 @@ def test_a_real_run_is_scored():
     assert [card.verdict for card in scored.cards] == [Verdict(true_cause=True, whole=True)]
 
 
-def test_the_count_is_of_faults_alone(monkeypatch):
-    assert is_caught(3, 1, "quick")
+@pytest.mark.usefixtures("until_caught")
+def test_the_count_agrees_with_whole_runs_and_is_of_faults_alone(monkeypatch):
+    options = {"profile": "quick", "dtypes": "float32"}
+    calls, kernels = Calls("rms_norm", **options), [draw(3, index) for index in range(1, 60, 10)]
+    counted = [*map(calls.catch, kernels)]
+    assert counted == [not normspec.check(each.functions(), **options).passed for each in kernels]
+    assert {*counted} == {True, False}
     monkeypatch.setattr(Generated, "functions", Generated.mended)
-    monkeypatch.setattr(Generated, "dtypes", ["float32"])
-    assert not is_caught(3, 1, "quick")
+    assert not any(map(calls.catch, kernels))
 
 
 def test_unreadable_words_are_listed_and_count_as_false(capsys):

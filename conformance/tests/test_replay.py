@@ -66,7 +66,7 @@ def test_a_crash_leaves_a_script_too(cli, kernel_file, tmp_path):
 
 def test_python_objects_are_replayed_from_python():
     backend = FAULTY["undeclared-one-plus"].functions
-    report = normspec.check(backend, dtypes="float32", clauses="formula.def")
+    report = normspec.check(backend, dtypes="float32", clauses="formula.def", profile="quick")
     command = replay_command(report.failures[0], report.backend)
     assert not eval(command, {"normspec": normspec, "backend": backend}).passed
 
