@@ -74,7 +74,7 @@ def test_a_single_row_gets_each_stride(stride):
         assert not is_single or x.strides[0] != stride * x.itemsize
 
     (failure,) = normspec.check(
-        rms_norm_with(before), dtypes="float16", clauses="memory.strides", profile="quick"
+        rms_norm_with(before), dtypes="float16", clauses="memory.strides"
     ).failures
     assert failure.case.shape[:-1] == (1,)
     assert "axis of size 1" in f"{failure.cause} {failure.condition}"
