@@ -16,8 +16,8 @@ from normspec.cases.space import Row, Space
 
 _SIZES = 3.0
 """What a pair of sizes is worth, beside any other pair or triple."""
-_PRICE = 0.25
-"""The share of a row's gain that a level must bring, to be worth doubling the row's cost."""
+_PRICE = {2: 0.25, 3: 0.4}
+"""By strength, the share of a row's gain that a level must bring to be worth doubling its cost."""
 _CANDIDATES, _TRIES = 64, 30
 
 
@@ -99,7 +99,7 @@ class Covering:
         scores += 0.05 * (gains @ self._share)  # a look ahead, at the features yet to be chosen
         # However dear a level is, it must meet each band once.
         is_due = self._pairs[[number for number in sizes if self._is_band[number]]].any(0)
-        scores -= _PRICE * self._last_gain * self._surcharges * ~is_due
+        scores -= _PRICE[self._strength] * self._last_gain * self._surcharges * ~is_due
         scores[~(self._is_feature & self._allowed[chosen].all(0) & (self._weights > 0))] = -np.inf
         gains, total = np.where(self._allowed, gains, -np.inf), 0.0
         while scores[number := int(scores.argmax())] > -np.inf:

@@ -40,7 +40,7 @@ class Effort(NamedTuple):
 
 EFFORTS = {
     "quick": Effort(95, 8, 2, 2**21),
-    "standard": Effort(3000, 45, 3, 5 * 2**20, 20, 3),
+    "standard": Effort(3400, 45, 3, 5 * 2**20, 20, 3),
     "thorough": Effort(15_500, 550, 3, 2**24, 500, 60),
 }
 COMPILATIONS = {"quick": (8, 6), "standard": (55, 36), "thorough": (160, 120)}
@@ -51,7 +51,7 @@ _INTERPRETED = {
     "standard": Effort(1200, 100, 2, Ceiling().elements, 10, 1),
     "thorough": Effort(22_000, 1200, 3, Ceiling().elements, 200, 20),
 }
-_SHARES = {"bfloat16": 1, "float32": 1, "float16": 0.5, "float64": 0.5}
+_SHARES = {"bfloat16": 1, "float32": 1, "float16": 0.8, "float64": 0.7}
 """Of the standard profile's first array. Kernels are mostly written once for both dtypes of a
 kind, and each dtype gets other cases, so the two that models mostly run in get the most."""
 _FEATURE = {2: 0.15, 3: 0.07}
