@@ -54,6 +54,8 @@ _INTERPRETED = {
 _SHARES = {"bfloat16": 1, "float32": 1, "float16": 0.8, "float64": 0.7}
 """Of the standard profile's first array. Kernels are mostly written once for both dtypes of a
 kind, and each dtype gets other cases, so the two that models mostly run in get the most."""
+_BYTES = 20 * 2**20
+"""The most that x takes in that profile. A backward holds some 25 such arrays at once."""
 _FEATURE = {2: 0.15, 3: 0.07}
 """By strength, the weight of a feature beside a size, whose many levels are the harder to cross."""
 _NOISE = 0.2
@@ -74,8 +76,11 @@ def effort_of(profile: str, plain: Case, costs: Costs, *, differentiated: bool =
             strength=2,
             largest=min(effort.largest, 2**21),
         )
+    if profile != "standard":
+        return effort
     share = _SHARES[plain.dtype] / (2 if differentiated and costs == EAGER else 1)
-    return effort._replace(paths=effort.paths * share) if profile == "standard" else effort
+    largest = min(effort.largest, _BYTES // np.dtype(plain.dtype).itemsize)
+    return effort._replace(paths=effort.paths * share, largest=largest)
 
 
 class Plan:
