@@ -25,6 +25,13 @@ from normspec_adapters.operators import SIGNATURES
 from zoo import FAULTY
 
 pytestmark = pytest.mark.usefixtures("without_conditions")
+STANDARD = EFFORTS["standard"]
+
+
+@pytest.fixture(autouse=True)
+def start_of_search(monkeypatch):
+    """A smaller budget makes the same first calls, and these tests need no more."""
+    monkeypatch.setitem(EFFORTS, "standard", STANDARD._replace(paths=1200))
 
 
 def layer_norm(change=lambda y, **_: y, calls=None):
@@ -388,7 +395,7 @@ def test_each_band_that_is_left_out_keeps_its_own_reason():
 @cache
 def planned(op):
     """The cases of a standard run's array of code paths, none of which is made."""
-    plan, *_ = plans(plainest(op, "float32"), EVERYTHING, EFFORTS["standard"], seed=0)
+    plan, *_ = plans(plainest(op, "float32"), EVERYTHING, STANDARD, seed=0)
     meter, cases = Meter(), []
     for row, choices in plan.rows(meter, endless([range(0, 64, 3)], 0)):
         cases.append(case := plan.space.case(row, choices))

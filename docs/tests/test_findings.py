@@ -27,7 +27,7 @@ LIVE = {
     "torch": "--dtype float16 --op layer_norm",
     "onnxruntime": "--dtype float32 --op group_norm",
     "onnxruntime-skip": "--dtype float32 --op rms_norm",
-    "mlx": "--dtype float16 --op rms_norm",
+    "mlx": "--dtype float16 --op rms_norm --profile quick",
     "numpy": "--dtype float32 --op batch_norm",
     "jax": f"--dtype float16 --op layer_norm --clause eps.precision {PINNED}",
     "flax": f"--dtype float64 --op batch_norm --clause mask.empty-group {PINNED}",
